@@ -1,0 +1,1 @@
+"""Timings. Run them from the checkout, on an idle machine."""

@@ -1,0 +1,1 @@
+"""Visual concepts: the bridge between photos and sentences."""

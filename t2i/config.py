@@ -1,0 +1,59 @@
+"""What a model folder's config.json holds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from t2i.concepts.dictionary import Dictionary
+from t2i.text import Vocabulary
+
+FORMAT_VERSION = 1
+GRID = 4  # an image code has a GRID × GRID part and a global part
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The shapes of the networks."""
+
+    text: int = 128
+    seq2seq: int = 256
+    noise: int = 64
+    style: int = 256
+    grid_code: int = 16
+    global_code: int = 64
+    prior: int = 512
+    prior_blocks: int = 4
+    generator: tuple[int, ...] = (256, 192, 128, 64, 32, 24, 16)  # at 4, 8, ... 256 px
+
+    @property
+    def code(self) -> int:
+        return self.grid_code * GRID**2 + self.global_code
+
+
+@dataclass(frozen=True)
+class ProbeConfig:
+    backbone: str
+    classes: list[str]
+    width: int
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a model was trained. Minutes and images add up over the runs that it went on from."""
+
+    minutes: float
+    images_seen: int
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Config:
+    recipe: str
+    sizes: Sizes
+    guidance: float
+    examples: list[str]
+    detectors: list[str]
+    probe: ProbeConfig | None
+    training: Training
+    vocabulary: Vocabulary = field(repr=False)
+    dictionary: Dictionary = field(repr=False)
+    format_version: int = FORMAT_VERSION

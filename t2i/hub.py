@@ -1,0 +1,27 @@
+"""Files from the Hugging Face Hub."""
+
+from pathlib import Path
+
+from t2i.errors import UserError
+
+
+def fetch(name: str, purpose: str) -> Path:
+    """Return a local folder as it is, or a Hub model's folder, downloading it the first time."""
+    if Path(name).is_dir():
+        return Path(name)
+    from huggingface_hub import snapshot_download
+
+    patterns = ["config.json", "*.safetensors"]
+    for offline in (True, False):
+        try:
+            folder = Path(snapshot_download(name, allow_patterns=patterns, local_files_only=offline))
+        except Exception as error:  # the Hub client passes on its HTTP library's errors too
+            cause = type(error).__name__
+        else:
+            if (folder / "config.json").exists() and any(folder.glob("*.safetensors")):
+                return folder
+            cause = "it has no config.json with safetensors files"
+    raise UserError(
+        f"{purpose} needs {name} from huggingface.co, and the download failed ({cause}). "
+        "Check the name, connect to the internet and try again."
+    )

@@ -1,0 +1,120 @@
+"""`python -m training`."""
+
+import ctypes
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from t2i.commands import Parser
+
+STEP_HELP = {
+    "prepare": "pack the photos and read the sentences",
+    "dictionary": "build the concept dictionary and the vocabulary",
+    "probe": "learn the sub-folders' names",
+    "detect": "find each photo's concepts",
+    "seq2seq": "learn to write sentences from concepts",
+    "pairs": "write the pseudo pairs",
+    "codes": "give each photo its image codes",
+    "damsm": "train the text and image encoders",
+    "prior": "learn to draw image codes for a sentence",
+    "gan": "train the GAN on pseudo pairs, with VCD",
+    "finetune": "fine-tune it on real sentences, with GSC",
+    "export": "write RUN/model",
+}
+
+
+def run(out: Path, plan_only: bool, **inputs: Any) -> None:
+    from training import pipeline, planning
+
+    plan = planning.make_plan(**inputs)
+    planning.check_out(out)
+    with pipeline.locked(out):
+        opened = planning.open_run(out, plan)
+        if not plan_only:
+            pipeline.run_all(opened)
+
+
+def step(name: str, folder: Path) -> None:
+    from training import pipeline
+    from training.run_folder import Run
+
+    opened = Run(folder)
+    with pipeline.locked(folder):
+        pipeline.run_step(opened, name)
+
+
+def evaluate(**options: Any) -> None:
+    from training.evaluation import report
+
+    report.main(**options)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="python -m training", description="Train a t2i model without captioned images.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    one = commands.add_parser("run", help="run every step; the same command resumes")
+    one.set_defaults(command=run)
+    one.add_argument(
+        "--images", type=Path, required=True, metavar="DIR", help="photos; sub-folder names become concepts"
+    )
+    one.add_argument(
+        "--sentences", type=Path, required=True, metavar="FILE", help="UTF-8 text, one sentence a line"
+    )
+    one.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
+    one.add_argument("--recipe", default="fast", help="default: fast")
+    one.add_argument("--detector", help="colour, folders or colour,folders (default: all that apply)")
+    one.add_argument("--minutes", type=float, help="time for the whole run, added up over resumes")
+    one.add_argument("--from", dest="origin", metavar="MODEL", help="go on from a model")
+    one.add_argument(
+        "--set",
+        dest="overrides",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change a setting of the recipe",
+    )
+    one.add_argument(
+        "--plan-only", action="store_true", help="check the inputs and make the run folder, but run no step"
+    )
+
+    for name, text in STEP_HELP.items():
+        one = commands.add_parser(name, help=text)
+        one.set_defaults(command=step, name=name)
+        one.add_argument("folder", type=Path, metavar="RUN")
+
+    one = commands.add_parser("evaluate", help="score a model")
+    one.set_defaults(command=evaluate)
+    one.add_argument("--model", required=True)
+    one.add_argument(
+        "--images",
+        type=Path,
+        nargs="+",
+        required=True,
+        metavar="DIR",
+        help="real photos: the training folder, then any held-out ones",
+    )
+    one.add_argument(
+        "--sentences", type=Path, required=True, metavar="FILE", help="text lines, or COCO captions as .json"
+    )
+    one.add_argument(
+        "--pairs",
+        type=Path,
+        metavar="CAPTIONS.json",
+        help="human captions of held-out photos, for R-precision",
+    )
+    one.add_argument("--samples", type=int, default=5000, help="default: 5000")
+    one.add_argument("--out", type=Path, metavar="FILE.json", help="also write the figures here")
+
+    _keep_large_blocks()
+    return parser.run(arguments, interrupted="Stopped. The same command resumes.")
+
+
+def _keep_large_blocks() -> None:
+    """Have glibc reuse big feature maps' memory, not return it and fault it in again each step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # option numbers from malloc.h
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(mmap_max, 0)

@@ -1,0 +1,1 @@
+"""Metrics, and the judges behind them. No training step uses anything here."""

@@ -1,0 +1,291 @@
+"""`python -m training evaluate`: each figure with its sample count and the score of real photos."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor
+from torch.nn import functional as F
+from tqdm import tqdm
+
+import t2i
+from t2i import storage
+from t2i.concepts.dictionary import article
+from t2i.errors import UserError
+from t2i.model import Model
+from t2i.text import read_sentences
+from training.coco import read_captions
+from training.console import BAR_INTERVAL, say
+from training.evaluation import metrics
+from training.evaluation.colour_judge import main_colours, petal_colour_in
+from training.evaluation.features import (
+    Extractor,
+    class_probabilities,
+    dino,
+    extract,
+    inception,
+    of_photos,
+    readable_photos,
+    thumbnail,
+)
+from training.evaluation.retrieval import RetrievalJudge
+from training.steps.dictionary import folder_class
+
+DINO_SAMPLES = 1000
+RATE_SAMPLES = 500  # the fewest behind a rate, unless --samples is fewer still
+LEAST_SAMPLES = 20
+
+
+@dataclass(frozen=True)
+class Figure:
+    measure: str
+    value: float
+    samples: int
+    real_photos: float | None
+    real_samples: int | None
+    against: str
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Generated or real: one row for each sentence or file name."""
+
+    labels: list[str]
+    features: Tensor
+    thumbnails: Tensor
+
+    def rows(self, indices: Sequence[int]) -> "Pictures":
+        chosen = list(indices)
+        return Pictures([self.labels[i] for i in chosen], self.features[chosen], self.thumbnails[chosen])
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+class Evaluation:
+    def __init__(
+        self,
+        model: Model,
+        folders: list[Path],
+        sentences: list[str],
+        captions: dict[str, list[str]],
+        count: int,
+    ) -> None:
+        self.model, self.captions, self.count = model, captions, count
+        self.rate_count = min(count, RATE_SAMPLES)
+        found, features, thumbnails = zip(*map(readable_photos, folders), strict=True)
+        self.paths = [path for paths in found for path in paths]
+        self.classes = [folder_class(path.relative_to(folders[0]).as_posix()) for path in found[0]]
+        if missing := captions.keys() - {path.name for path in self.paths[len(self.classes) :]}:
+            raise UserError(
+                f"--pairs names {min(missing)}. Add its folder to --images, after the training one."
+            )
+        self.sentences = self.cycle(sentences, count)
+
+        self.real = Pictures([path.name for path in self.paths], torch.cat(features), torch.cat(thumbnails))
+        self.training = self.real.rows(range(len(self.classes)))
+        self.held_out = self.real.rows(range(len(self.classes), len(self.real)))
+        self.samples = self.draw(self.sentences)
+
+    def usable(self, sentences: Sequence[str]) -> Iterator[str]:
+        for sentence in sentences:
+            with suppress(UserError):
+                yield self.model.read(sentence).sentence
+
+    def cycle(self, sentences: Sequence[str], count: int) -> list[str]:
+        """Return `count` sentences in a fixed random order, with repeats only if there are too few."""
+        usable = list(self.usable(sentences))
+        if not usable:
+            raise UserError("The model can draw none of the sentences. Give some on its subject.")
+        random.Random(0).shuffle(usable)
+        return [usable[i % len(usable)] for i in range(count)]
+
+    def generate(self, sentences: list[str], extractors: Sequence[Extractor]) -> list[Tensor]:
+        images = self.model.stream([self.model.read(sentence) for sentence in sentences], seed=0)
+        return extract(
+            tqdm(images, "samples", len(sentences), mininterval=BAR_INTERVAL, maxinterval=60), extractors
+        )
+
+    def draw(self, sentences: list[str]) -> Pictures:
+        return Pictures(sentences, *self.generate(sentences, (inception, thumbnail)))
+
+    def samples_of(self, wanted: Sequence[str]) -> Pictures:
+        """Return pictures of these sentences: those already drawn, if there are enough for a rate."""
+        known = set(wanted)
+        drawn = self.samples.rows([i for i, s in enumerate(self.samples.labels) if s in known])
+        return drawn if len(drawn) >= self.rate_count else self.draw(self.cycle(wanted, self.rate_count))
+
+    def figures(self) -> Iterator[Figure]:
+        for measure in (self.quality, self.colour, self.species, self.variety, self.novelty, self.retrieval):
+            yield from measure()
+
+    def quality(self) -> Iterator[Figure]:
+        real, ours = self.real.features, self.samples.features
+        order = torch.randperm(len(real), generator=torch.Generator().manual_seed(0))
+        halves = real[order[::2]], real[order[1::2]]
+        against = f"{len(real)} photos; real: one half against the other"
+        yield Figure(
+            "FID",
+            metrics.frechet_distance(ours, real),
+            len(ours),
+            metrics.frechet_distance(*halves),
+            len(halves[0]),
+            against,
+        )
+        scores = [metrics.inception_score(class_probabilities(x)) for x in (ours, real)]
+        yield Figure("Inception Score", scores[0], len(ours), scores[1], len(real), "one split")
+
+        count = min(DINO_SAMPLES, self.count, len(real) // 2)
+        first, second = of_photos([self.paths[i] for i in order[: 2 * count]], dino).chunk(2)
+        (generated,) = self.generate(self.sentences[:count], [dino])
+        distances = [metrics.frechet_distance(x, first) for x in (generated, second)]
+        yield Figure(
+            "Fréchet distance, DINOv2", distances[0], count, distances[1], count, f"{count} other photos"
+        )
+
+    def colour(self) -> Iterator[Figure]:
+        def agreement(pictures: Pictures) -> float:
+            seen = main_colours(pictures.thumbnails)
+            return sum(petal_colour_in(s) == c for s, c in zip(pictures.labels, seen, strict=True)) / len(
+                seen
+            )
+
+        if wanted := [sentence for sentence in self.sentences if petal_colour_in(sentence)]:
+            ours, real = self.samples_of(wanted), self.captioned(list(self.captions))
+            real = real.rows([i for i, sentence in enumerate(real.labels) if petal_colour_in(sentence)])
+            score = agreement(real) if len(real) else None
+            yield Figure(
+                "Petal colour as named",
+                agreement(ours),
+                len(ours),
+                score,
+                len(real) or None,
+                "sentences with one petal colour",
+            )
+
+    def captioned(self, names: Sequence[str]) -> Pictures:
+        """Return held-out photos once for each of their captions, labelled with it."""
+        index = {name: i for i, name in enumerate(self.held_out.labels)}
+        photos = self.held_out.rows([index[name] for name in names for _ in self.captions[name]])
+        return Pictures(
+            [s for name in names for s in self.captions[name]], photos.features, photos.thumbnails
+        )
+
+    @cached_property
+    def prompts(self) -> dict[str, str]:
+        """A plain sentence for each sub-folder that the model has a concept for, and its class."""
+        known = sorted(
+            {name for name in self.classes if name and self.model.config.dictionary.concept_of(name)}
+        )
+        return {f"{article(name)} {name}": name for name in known}
+
+    @cached_property
+    def repeated(self) -> Pictures:
+        """Several seeds for each of the prompts, or else for a few of the sentences."""
+        sentences = list(self.prompts) or self.sentences[: self.rate_count // 5]
+        return self.draw(sentences * max(2, -(-self.rate_count // len(sentences))))
+
+    def species(self) -> Iterator[Figure]:
+        if len(self.prompts) < 2:
+            return
+        rows = [i for i, name in enumerate(self.classes) if name]
+        parts = [row for k, row in enumerate(rows) if k % 10], rows[::10]
+        fitting, checking = (
+            (F.normalize(self.training.features[p]).numpy(), [self.classes[i] for i in p]) for p in parts
+        )
+        probe = LogisticRegression(C=100, max_iter=300, class_weight="balanced").fit(*fitting)
+        asked = [self.prompts[sentence] for sentence in self.repeated.labels]
+        score = probe.score(F.normalize(self.repeated.features).numpy(), asked)
+        against = f"{len(self.prompts)} classes; a probe on Inception features"
+        yield Figure("Species as named", score, len(asked), probe.score(*checking), len(parts[1]), against)
+
+    def variety(self) -> Iterator[Figure]:
+        real = range(0, len(self.training), -(-len(self.training) // 4000))
+        sets = [
+            (self.repeated, self.repeated.labels),
+            (self.training.rows(real), [self.classes[i] or "" for i in real]),
+        ]
+        for name, view in (
+            ("shape", lambda p: p.features),
+            ("layout", lambda p: metrics.layout(p.thumbnails)),
+        ):
+            ours, theirs = (
+                metrics.spread_within(view(pictures), numbered(groups)) for pictures, groups in sets
+            )
+            yield Figure(
+                f"Variety of {name}",
+                ours,
+                len(self.repeated),
+                theirs,
+                len(real),
+                "one sentence; real: one class",
+            )
+
+    def novelty(self) -> Iterator[Figure]:
+        ours = metrics.nearest_distance(self.samples.features, self.training.features)
+        count = len(self.held_out) or None
+        real = metrics.nearest_distance(self.held_out.features, self.training.features) if count else None
+        yield Figure(
+            "Distance to the nearest training photo",
+            ours,
+            len(self.samples),
+            real,
+            count,
+            f"{len(self.training)} training photos",
+        )
+
+    def retrieval(self) -> Iterator[Figure]:
+        names = sorted(self.captions)
+        if len(names) < 4:
+            return
+        learnt, scored = names[::2], names[1::2]
+        owners = [numbered([name for name in half for _ in self.captions[name]]) for half in (learnt, scored)]
+        photos = self.held_out.rows([self.held_out.labels.index(name) for name in learnt])
+        judge = RetrievalJudge(photos.features, photos.thumbnails, self.captioned(learnt).labels, owners[0])
+        real = self.captioned(scored)
+        ours, owner = self.samples_of(real.labels), dict(zip(real.labels, owners[1].tolist(), strict=True))
+        scores = [
+            judge.r_precision(p.features, p.thumbnails, p.labels, torch.tensor([owner[s] for s in p.labels]))
+            for p in (ours, real)
+        ]
+        yield Figure(
+            "R-precision",
+            scores[0],
+            len(ours),
+            scores[1],
+            len(real),
+            f"1 in 100; judge trained on {len(learnt)} other photos",
+        )
+
+
+def numbered(labels: Sequence[str]) -> Tensor:
+    numbers = {label: i for i, label in enumerate(dict.fromkeys(labels))}
+    return torch.tensor([numbers[label] for label in labels])
+
+
+def main(
+    model: str, images: list[Path], sentences: Path, pairs: Path | None, samples: int, out: Path | None
+) -> None:
+    if samples < LEAST_SAMPLES:
+        raise UserError(f"--samples is {samples}. Use {LEAST_SAMPLES} or more.")
+    if sentences.suffix.lower() == ".json":
+        lines = [line for captions in read_captions(sentences).values() for line in captions]
+    else:
+        lines = read_sentences(sentences)
+    evaluation = Evaluation(t2i.load(model), images, lines, read_captions(pairs) if pairs else {}, samples)
+    figures = list(evaluation.figures())
+    print("| Measure | Model | Samples | Real photos | Samples | Against |\n" + "| --- " * 6 + "|")
+    for f in figures:
+        real = "" if f.real_photos is None else f"{f.real_photos:.4g}"
+        print(
+            f"| {f.measure} | {f.value:.4g} | {f.samples} | {real} | {f.real_samples or ''} | {f.against} |"
+        )
+    if not pairs:
+        say("R-precision needs --pairs.")
+    if out:
+        storage.write_json(out, figures)

@@ -1,0 +1,82 @@
+"""Each loss, once."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from t2i.networks.text_encoder import Text
+
+GAMMA_1, GAMMA_2, GAMMA_3 = 4.0, 5.0, 10.0
+MATCHING_GRIDS = (8, 8, 4, 2)
+
+
+def word_scores(regions: Tensor, text: Text) -> Tensor:
+    """Return R(image, sentence) for every image and sentence (Xu et al. eq. 7 to 10)."""
+    regions, words = F.normalize(regions.float(), dim=2), F.normalize(text.words.float(), dim=2)
+    cosines = torch.einsum("ird,swd->iswr", regions, words)
+    over_words = (GAMMA_3 * cosines).masked_fill(~text.mask[None, :, :, None], -1e4).softmax(2)
+    attention = (GAMMA_1 * over_words).softmax(3)
+    contexts = torch.einsum("iswr,ird->iswd", attention, regions)
+    relevance = (attention * cosines).sum(3) / contexts.norm(dim=3).clamp_min(1e-6)
+    return (GAMMA_2 * relevance).masked_fill(~text.mask, -1e4).logsumexp(2) / GAMMA_2
+
+
+def contrastive(scores: Tensor, negatives: Tensor) -> Tensor:
+    """Cross-entropy both ways (Xu et al. eq. 11 to 13). Image i belongs to sentence i."""
+    own = torch.eye(len(scores), dtype=torch.bool, device=scores.device)
+    logits = (GAMMA_3 * scores).masked_fill(~(negatives | own), -1e4)
+    targets = torch.arange(len(scores), device=scores.device)
+    return F.cross_entropy(logits, targets) + F.cross_entropy(logits.T, targets)
+
+
+def damsm(regions: Tensor, images: Tensor, text: Text, negatives: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the word loss and the sentence loss (Xu et al. eq. 14)."""
+    sentence_scores = F.normalize(images.float()) @ F.normalize(text.sentence.float()).T
+    return contrastive(word_scores(regions, text), negatives), contrastive(sentence_scores, negatives)
+
+
+def hinge(real: Sequence[Tensor], fake: Sequence[Tensor]) -> Tensor:
+    """The discriminator's loss, summed over its heads."""
+    terms = [F.relu(1 - logits).mean() for logits in real] + [F.relu(1 + logits).mean() for logits in fake]
+    return torch.stack(terms).sum()
+
+
+def adversarial(fake: Sequence[Tensor]) -> Tensor:
+    """The generator's side of `hinge`."""
+    return -torch.stack([logits.mean() for logits in fake]).sum()
+
+
+def pair(real: Tensor, fake: Tensor, mismatched: Tensor, usable: Tensor) -> Tensor:
+    """The discriminator's three terms of global semantic consistency (Dong et al. eq. 5), as hinges."""
+    wrong = (F.relu(1 + mismatched) * usable).mean()
+    return F.relu(1 - real).mean() + (F.relu(1 + fake).mean() + wrong) / 2
+
+
+def concept_discrimination(logits: Tensor, concepts: Tensor) -> Tensor:
+    """One term of visual concept discrimination (Dong et al. eq. 4), summed over the concepts."""
+    return F.binary_cross_entropy_with_logits(logits, concepts.float(), reduction="none").sum(1).mean()
+
+
+def matching(fake: Sequence[Tensor], real: Sequence[Tensor], images: Tensor, photos: Tensor) -> Tensor:
+    """Return each sample's distance from its photo, in pooled features and in a thumbnail."""
+    distance = 2 * F.adaptive_avg_pool2d(images - photos, 8).abs().mean((1, 2, 3))
+    for ours, theirs, grid in zip(fake, real, MATCHING_GRIDS, strict=True):
+        pooled = (F.avg_pool2d(x.float(), x.shape[2] // grid) for x in (ours, theirs))
+        distance = distance + 1 - F.cosine_similarity(*pooled).mean((1, 2))
+    return distance
+
+
+def attention_guidance(attention: Tensor, regions: Tensor) -> Tensor:
+    """Return each sample's cross-entropy between its attention and its words' regions.
+
+    `regions` (batch, y, x, word) is 1 where a word's concept lies. Elsewhere the blank is right.
+    """
+    target = torch.cat([1 - regions.amax(3, keepdim=True), regions], 3)
+    target = target / target.sum(3, keepdim=True)
+    return -(target * (attention.float() + 1e-6).log()).sum(3).mean((1, 2))
+
+
+def out_of_range(images: Tensor) -> Tensor:
+    return 20 * F.relu(images.abs() - 1).square().mean()

@@ -1,0 +1,56 @@
+"""The frozen network behind the image codes, the DAMSM and the discriminator."""
+
+from itertools import pairwise
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from t2i import hub
+
+
+class Backbone(nn.Module):
+    """A timm ResNet or EfficientNet with its batch norms folded in. It never enters training mode."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        folder = hub.fetch(name, "Training")
+        import timm
+
+        network = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()
+        fold_batch_norms(network)
+        if hasattr(network, "layer1"):
+            stem = [network.conv1, network.bn1, network.act1, network.maxpool]
+            levels = [[*stem, network.layer1], [network.layer2], [network.layer3], [network.layer4]]
+        else:
+            blocks = list(network.blocks)
+            stem = [network.conv_stem, network.bn1]
+            levels = [[*stem, *blocks[:2]], blocks[2:3], blocks[3:5], blocks[5:]]
+        self.levels = nn.ModuleList(nn.Sequential(*level) for level in levels)
+        for key, offset in (("mean", 1), ("std", 0)):  # for pixels from -1 to 1
+            values = torch.tensor(network.pretrained_cfg[key]).view(3, 1, 1)
+            self.register_buffer(key, 2 * values - offset)
+        self.eval().requires_grad_(False).to(memory_format=torch.channels_last)
+        self.channels = [level.shape[1] for level in self(torch.zeros(1, 3, 32, 32))]
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+    def forward(self, images: Tensor, depth: int = 4) -> list[Tensor]:
+        """Return the features at strides 4, 8, 16 and 32, or the first `depth` of them."""
+        features = [(images - self.mean) / self.std]
+        for level in self.levels[:depth]:
+            features.append(level(features[-1]))
+        return features[1:]
+
+
+def fold_batch_norms(network: nn.Module) -> None:
+    for parent in list(network.modules()):
+        for (first, conv), (second, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                setattr(parent, first, fuse_conv_bn_eval(conv, norm))
+                setattr(parent, second, getattr(norm, "act", nn.Identity()))

@@ -1,0 +1,46 @@
+"""Finding and reading the photos of a folder."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from PIL import Image
+
+from t2i.errors import UserError
+from t2i.images import read_image, square
+from training.console import batches
+
+SUFFIXES = frozenset([".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".bmp", ".gif", ".tif", ".tiff"])
+
+
+def find_photos(folder: Path) -> list[Path]:
+    """Return the image files under a folder, sorted, without hidden ones."""
+    if not folder.is_dir():
+        raise UserError(f"There is no folder {folder}. Give a folder of photos.")
+    paths = sorted(
+        Path(parent, name)
+        for parent, _, names in os.walk(folder, followlinks=True)
+        for name in names
+        if Path(name).suffix.lower() in SUFFIXES
+        and not any(part.startswith(".") for part in Path(parent, name).relative_to(folder).parts)
+    )
+    if not paths:
+        raise UserError(f"{folder} holds no photos. Give a folder of JPEG, PNG or HEIC files.")
+    return paths
+
+
+def read_squares(
+    paths: Sequence[Path], size: int, label: str
+) -> Iterator[tuple[Path, Image.Image | UserError]]:
+    """Yield each photo's central square, or the reason why it cannot be read."""
+
+    def read(path: Path) -> Image.Image | UserError:
+        try:
+            return square(read_image(path, at_least=2 * size), size)
+        except UserError as error:
+            return error
+
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        for rows in batches(len(paths), 32, label):
+            yield from zip(paths[rows], pool.map(read, paths[rows]), strict=True)

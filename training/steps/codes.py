@@ -1,0 +1,61 @@
+"""Give each view of each photo an image code, and keep the features that the DAMSM learns from."""
+
+from contextlib import ExitStack
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from t2i import storage
+from t2i.devices import autocast
+from training.console import batches
+from training.networks.backbone import Backbone
+from training.networks.code_basis import CodeBasis, describe
+from training.networks.image_encoder import region_features
+from training.run_folder import Run
+from training.views import VIEWS, load_views
+
+BASIS_PHOTOS = 1500
+
+
+@torch.no_grad()
+def main(run: Run) -> None:
+    backbone = Backbone(run.recipe.backbone).to(run.device)
+    count = len(run.photo_names)
+
+    def look(photos: Tensor, views: Tensor) -> tuple[Tensor, list[Tensor]]:
+        images = F.avg_pool2d(load_views(run.photos, photos, views).to(run.device), 2)
+        with autocast(run.device):
+            return images, backbone(images)
+
+    basis = CodeBasis(backbone.channels, run.recipe.sizes)
+    if not run.inherit("code_basis", basis):
+        sample = torch.randperm(count).repeat(VIEWS)[:BASIS_PHOTOS]
+        views = torch.randint(VIEWS, sample.shape)
+        parts = [describe(*look(sample[r], views[r])) for r in batches(len(sample), 16, "basis")]
+        for whitening, samples in zip(basis.parts, zip(*parts, strict=True), strict=True):
+            whitening.fit(torch.cat(samples))
+    storage.write_weights(run.networks, "code_basis", basis)
+    basis = run.frozen("code_basis", basis)  # rounded, as a later --from will read it
+
+    with ExitStack() as stack:
+        arrays: dict[str, np.memmap] = {}
+        for rows in batches(count, 4, "codes"):
+            photos = torch.arange(rows.start, rows.stop)
+            images, features = look(photos.repeat_interleave(VIEWS), torch.arange(VIEWS).repeat(len(photos)))
+            regions, whole = region_features(images, features)
+            results = {
+                "codes": basis(describe(images, features)).unflatten(0, (-1, VIEWS)),
+                "region_features": regions[::VIEWS],
+                "whole_features": whole[::VIEWS],
+            }
+            for name, result in results.items():
+                if name not in arrays:
+                    path = stack.enter_context(storage.atomic(run.folder / f"{name}.npy"))
+                    arrays[name] = np.lib.format.open_memmap(
+                        path, "w+", np.float16, (count, *result.shape[1:])
+                    )
+                arrays[name][rows] = result.cpu().numpy()
+        while arrays:
+            arrays.popitem()[1].flush()

@@ -1,0 +1,66 @@
+"""Write the model folder."""
+
+import shutil
+from dataclasses import asdict
+
+import t2i
+from t2i import storage
+from t2i.config import Config, Training
+from training.run_folder import Run
+from training.sheets import example_sentences, sample_sheet
+
+NETWORKS = ("generator", "prior", "text_encoder", "seq2seq", "code_basis", "probe")
+CARD = """\
+---
+pipeline_tag: text-to-image
+---
+
+# A t2i model
+
+It learnt from {photos:,} photos and {sentences:,} unrelated sentences, with no captioned image:
+{minutes:.0f} minutes and {images:,} images seen in all, by the `{recipe}` recipe.
+
+![Unpicked samples, seeds 0, 1, 2, …](samples.jpg)
+
+    t2i generate "{example}" --model THIS_FOLDER
+
+Frozen networks used in training: {backbones}.
+
+## Concepts
+
+{concepts}
+"""
+
+
+def main(run: Run) -> None:
+    folder, recipe = run.folder / "model", run.recipe
+    for name in NETWORKS:
+        if (source := run.networks / f"{name}.safetensors").exists():
+            with storage.atomic(folder / source.name) as partial:
+                shutil.copyfile(source, partial)
+    before = run.origin_config.training if run.origin_config else Training(0, 0, {})
+    training = Training(
+        minutes=round(before.minutes + sum(run.progress.seconds.values()) / 60, 2),
+        images_seen=before.images_seen + sum(run.progress.images_seen.values()),
+        settings={key: value for key, value in asdict(recipe).items() if key != "sizes"},
+    )
+    config = Config(
+        recipe.name, recipe.sizes, recipe.guidance, example_sentences(run), run.plan.detectors,
+        run.probe_config, training, run.vocabulary, run.dictionary,
+    )  # fmt: skip
+    storage.write_json(folder / "config.json", config)
+
+    painter = t2i.load(folder).painter
+    sample_sheet(painter, config.examples, config.guidance).save(folder / "samples.jpg", quality=90)
+    backbones = [recipe.backbone, *([config.probe.backbone] if config.probe else [])]
+    card = CARD.format(
+        photos=len(run.photo_names),
+        sentences=len(run.corpus),
+        minutes=training.minutes,
+        images=training.images_seen,
+        recipe=recipe.name,
+        example=config.examples[0],
+        backbones=", ".join(f"`{name}`" for name in backbones),
+        concepts=", ".join(run.dictionary.concepts),
+    )
+    (folder / "README.md").write_text(card, encoding="utf-8")

@@ -1,0 +1,42 @@
+"""Learn p(image code | sentence), which stands in for conditioning augmentation."""
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from t2i import storage
+from t2i.devices import autocast
+from training.captions import Pairs, trimmed
+from training.loop import Losses, fit
+from training.run_folder import Run
+from training.views import VIEWS
+
+BATCH = 256
+UNCONDITIONAL_SHARE = 0.1
+SENTENCE_NOISE = 0.5  # keeps a caption's wording from identifying its photo
+
+
+def main(run: Run) -> None:
+    pairs, device = Pairs(run), run.device
+    text_encoder = run.frozen("text_encoder", run.new_text_encoder())
+    sentences = torch.cat([text_encoder(trimmed(ids).to(device)).sentence for ids in pairs.ids.split(1024)])
+    codes = torch.from_numpy(np.array(run.array("codes"))).to(device)
+    prior = run.new_prior()
+    inherited = run.inherit("prior", prior)
+
+    def losses() -> Losses:
+        rows = pairs.draw(BATCH)
+        code = codes[pairs.photos[rows], torch.randint(VIEWS, (BATCH,))].float()
+        kept = torch.rand(BATCH, 1, device=device) > UNCONDITIONAL_SHARE
+        sentence = sentences[rows] + SENTENCE_NOISE * torch.randn_like(sentences[rows])
+        noise, time = torch.randn_like(code), torch.sigmoid(torch.randn(BATCH, device=device) - 0.3)
+        with autocast(device):
+            condition = prior.condition(sentence * kept, pairs.concepts[rows].to(device) & kept, time)
+            velocity = prior(torch.lerp(noise, code, time[:, None]), time, condition)
+        return {"flow": F.mse_loss(velocity, code - noise)}
+
+    steps, rate = run.recipe.prior_steps, 1.5e-3
+    if inherited:
+        steps, rate = steps // 4, rate / 4
+    fit(run, "prior", prior, losses, steps, share=0.08, rate=rate)
+    storage.write_weights(run.networks, "prior", prior)

@@ -1,0 +1,71 @@
+"""Teach a linear probe the names of the image folder's sub-folders."""
+
+import random
+from collections import defaultdict
+
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional as F
+
+from t2i import storage
+from t2i.concepts.probe import FolderProbe, embed
+from t2i.config import ProbeConfig
+from training.console import batches, say
+from training.run_folder import Run
+from training.steps.dictionary import folder_class
+
+# Photos of the training set's kind lie near the mean of a class. One that is less than this
+# fraction as near as the median photo is foreign.
+FOREIGN_FRACTION = 0.4
+
+
+def main(run: Run) -> None:
+    if "folders" not in run.plan.detectors:
+        return
+    if run.origin_config and (config := run.origin_config.probe):
+        probe = FolderProbe(config.backbone, config.classes, config.width)
+        run.inherit("probe", probe)
+    else:
+        probe = train(run)
+        config = ProbeConfig(probe.backbone, probe.classes, probe.linear.in_features)
+    storage.write_weights(run.networks, "probe", probe)
+    storage.write_json(run.folder / "probe.json", config)
+
+
+def train(run: Run) -> FolderProbe:
+    members = defaultdict(list)
+    for index, name in enumerate(run.photo_names):
+        if label := folder_class(name):
+            members[label].append(index)
+    classes, draw = sorted(members), random.Random(run.recipe.seed)
+    chosen = [
+        (photo, label)
+        for label, name in enumerate(classes)
+        for photo in draw.sample(members[name], min(run.recipe.probe_photos, len(members[name])))
+    ]
+    features = torch.cat([
+        embed(run.recipe.probe_backbone, [Image.fromarray(run.photos[i]) for i, _ in chosen[rows]])
+        for rows in batches(len(chosen), 16, "probe")
+    ])  # fmt: skip
+    labels = torch.tensor([label for _, label in chosen])
+    probe = FolderProbe(run.recipe.probe_backbone, classes, features.shape[1])
+    fit_probe(probe, features, labels)
+    say(f"The probe learnt {len(classes)} sub-folder names from {len(chosen)} photos.")
+    return probe
+
+
+@torch.no_grad()
+def fit_probe(probe: FolderProbe, features: Tensor, labels: Tensor) -> None:
+    from sklearn.linear_model import LogisticRegression
+
+    probe.linear.weight.zero_()
+    probe.linear.bias.zero_()
+    if len(probe.classes) > 1:
+        fitted = LogisticRegression(C=100, max_iter=500, class_weight="balanced")
+        fitted.fit(features.numpy(), labels.numpy())
+        rows = len(fitted.coef_)  # with two classes, scikit-learn gives only the second one's row
+        probe.linear.weight[-rows:] = torch.from_numpy(fitted.coef_)
+        probe.linear.bias[-rows:] = torch.from_numpy(fitted.intercept_)
+    probe.means.copy_(F.normalize(torch.zeros_like(probe.means).index_add(0, labels, features)))
+    probe.least_similarity.copy_(FOREIGN_FRACTION * (features @ probe.means.T).amax(1).median())

@@ -1,0 +1,44 @@
+"""Algorithm 1, lines 3 and 4: learn to write a corpus sentence from its concepts."""
+
+import torch
+from torch.nn import functional as F
+
+from t2i import storage
+from t2i.errors import UserError
+from t2i.networks.seq2seq import MAX_LENGTH
+from t2i.text import PAD, SPECIAL_WORDS, tokenize
+from training.loop import Losses, fit
+from training.run_folder import Run
+
+BATCH = 64
+
+
+def main(run: Run) -> None:
+    network = run.new_seq2seq()
+    if not run.inherit("seq2seq", network):
+        dictionary, vocabulary = run.dictionary, run.vocabulary
+        sentences = [
+            vocabulary.known(words)
+            for words in map(tokenize, run.corpus)
+            if len(words) <= MAX_LENGTH and all(word in vocabulary for word in words)
+        ]
+        if not sentences:
+            raise UserError(
+                f"No sentence of {run.plan.sentences} has at most {MAX_LENGTH} words that are all "
+                "used twice. Give a few hundred short sentences or more."
+            )
+        concepts = [[dictionary.index[c] for c in dictionary.concepts_in(s)] for s in sentences]
+        _, start, end = SPECIAL_WORDS
+
+        def losses() -> Losses:
+            rows = torch.randint(len(sentences), (BATCH,)).tolist()
+            ids = torch.tensor(vocabulary.encode([[start, *sentences[i], end] for i in rows]))
+            ids = ids.to(run.device)
+            # Detections come in order of confidence, so half of the lists are shuffled.
+            lists = [concepts[i] for i in rows]
+            lists[::2] = [[row[k] for k in torch.randperm(len(row))] for row in lists[::2]]
+            logits, _ = network(network.summarise(lists), ids[:, :-1])
+            return {"words": F.cross_entropy(logits.flatten(0, 1), ids[:, 1:].flatten(), ignore_index=PAD)}
+
+        fit(run, "seq2seq", network, losses, run.recipe.seq2seq_steps, share=0.04, rate=4e-3)
+    storage.write_weights(run.networks, "seq2seq", network)
