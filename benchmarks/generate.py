@@ -29,9 +29,8 @@ def main() -> None:
     model, published = t2i.load(device="cpu"), PublishedGenerator().eval()
     assert sum(p.numel() for p in published.parameters()) == PARAMETERS
     precision = "bfloat16" if has_bfloat16(torch.device("cpu")) else "float32"
-    print(
-        f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads, ours in {precision}\n"
-    )
+    processor = torch.cpu.get_capabilities()["cpu_name"]
+    print(f"{processor}, {torch.get_num_threads()} threads, ours in {precision}\n")
     print("| n | t2i, ms an image | Published, ms an image | Ratio |\n| --- | --- | --- | --- |")
     for n, repeats in ((1, 7), (16, 2)):
         text = torch.randn(n, TEXT), torch.randn(n, len(SENTENCE.split()), TEXT)

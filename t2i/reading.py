@@ -10,7 +10,7 @@ from t2i.errors import UserError
 from t2i.text import MAX_WORDS, Vocabulary, tokenize
 
 MAX_CHARACTERS = 2000
-NEGATIONS = frozenset(["no", "not", "non", "without", "never", "neither", "nor", "isnt", "arent", "doesnt", "dont", "except"])
+NEGATIONS = frozenset("no not non without never neither nor isnt arent doesnt dont except".split())
 FUNCTION_WORDS = CLAUSE_WORDS | NEGATIONS | {"and", "or", "for", "i", "you", "be", "some", "very"}
 MOST_SUGGESTIONS = 5
 
@@ -43,11 +43,15 @@ def read(sentence: str, vocabulary: Vocabulary, dictionary: Dictionary) -> Readi
     if cut:
         notes.append(f"Cut after {MAX_WORDS} words: {' '.join(cut)}.")
 
+    hint = f"Try words such as: {_hints(dictionary)}."
     if set(words) <= FUNCTION_WORDS:
         shown = textwrap.shorten(sentence, 60, placeholder="…")
         cause = f"Nothing in “{shown}” can be drawn." if shown else "The sentence is empty."
-        raise UserError(" ".join([cause, *notes, f"Try words such as: {_hints(dictionary)}."]))
-    return Reading(sentence, words, dictionary.concepts_in(words), notes)
+        raise UserError(" ".join([cause, *notes, hint]))
+    concepts = dictionary.concepts_in(words)
+    if not concepts and not dictionary.parts.keys() & words:
+        notes.append(f"Nothing here steers the picture. {hint}")
+    return Reading(sentence, words, concepts, notes)
 
 
 def _without_negations(words: list[str]) -> tuple[list[str], list[str]]:

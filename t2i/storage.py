@@ -33,9 +33,8 @@ def find(name: str | os.PathLike[str]) -> Path:
         return Path(name)
     if (Path(name) / "model" / "config.json").is_file():
         return Path(name) / "model"
-    if isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
-        if not Path(name).parent.exists():
-            return hub.fetch(name, f"No folder is called {name}, so loading it")
+    if isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not Path(name).parent.exists():
+        return hub.fetch(name, f"No folder is called {name}, so loading it")
     raise UserError(
         f"No model at {name}. Give a shipped name ({', '.join(shipped)}), "
         "a folder with a config.json, or a Hugging Face Hub id."

@@ -21,6 +21,7 @@ from training.steps.damsm import new_image_encoder
 
 CROP = 48  # of stage 1's 128 px, which stage 2 doubles
 JITTER = 2
+LARGEST_GRADIENT = 1.5  # against the median of the batch
 
 
 def crop(maps: Tensor, corners: Tensor, size: int) -> Tensor:
@@ -34,6 +35,12 @@ def crop(maps: Tensor, corners: Tensor, size: int) -> Tensor:
 def jitter(images: Tensor, corners: Tensor) -> Tensor:
     """Shift by a few pixels, so that no pattern can lock onto the backbone's strides."""
     return crop(F.pad(images, (JITTER,) * 4, "reflect"), corners, images.shape[2])
+
+
+def clip_outliers(gradient: Tensor) -> Tensor:
+    """Limit each image's gradient: now and then the backbone gives one that swamps the batch."""
+    norms = torch.linalg.vector_norm(gradient, dim=(1, 2, 3), keepdim=True)
+    return gradient * (LARGEST_GRADIENT * norms.median() / (norms + 1e-12)).clamp(max=1)
 
 
 class Gan:
@@ -88,8 +95,7 @@ class Gan:
         whole = self.backbone(F.avg_pool2d(photos, 2))
         detail = self.backbone(photos[:, :, 64:192, 64:192], DETAIL_DEPTH)
         for critic, features in ((self.discriminator.whole, whole), (self.discriminator.detail, detail)):
-            for norm, level in zip(critic.projection.norms, features, strict=True):
-                norm.calibrate(level)
+            critic.projection.calibrate(features)
 
     def step(
         self, batch: Batch, *, rate: float, matching_weight: float, averaging: float,
@@ -127,6 +133,7 @@ class Gan:
         recipe, discriminator = self.recipe, self.discriminator
         corners = torch.randint(2 * JITTER + 1, (len(batch.code), 2), device=self.device)
         images, photos = jitter(second.image, corners), jitter(F.avg_pool2d(batch.photos, 2), corners)
+        images.register_hook(clip_outliers)
         features = self.backbone(images)
         fake = discriminator.whole.projection.standardise(features)
         real = discriminator.whole.projection.standardise(self.backbone(photos))
@@ -178,6 +185,8 @@ class Gan:
 
         def judge(images: Tensor, code: Tensor) -> list[Tensor]:
             images = jitter(images, shifts)
+            if images.requires_grad:
+                images.register_hook(clip_outliers)
             standard = critic.projection.standardise(self.backbone(images, DETAIL_DEPTH))
             return critic(standard, images, self._overall(code))[0]
 

@@ -2,7 +2,6 @@
 
 import math
 import signal
-import time
 import zlib
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
@@ -18,7 +17,7 @@ from training.console import BAR_INTERVAL
 from training.run_folder import Run
 
 CHECKPOINT_SECONDS = 120
-LONGEST_STEP_SECONDS = 30  # anything beyond is time asleep, and does not count
+LONGEST_STEP_SECONDS = 30  # anything beyond is a pause or compilation, and does not count
 LOG_STEPS = 10
 Losses = dict[str, Tensor]
 
@@ -78,12 +77,11 @@ class Loop:
         try:
             while not finished:
                 if self.progress < 1:
-                    started = time.monotonic()
                     key = f"{self.run.recipe.seed} {self.name} {self.step}"
                     torch.manual_seed(zlib.crc32(key.encode()))
                     recent.append({name: loss.detach() for name, loss in take_step().items()})
                     self.step += 1
-                    self.elapsed += min(time.monotonic() - started, LONGEST_STEP_SECONDS)
+                    self.elapsed += min(self.run.lap(), LONGEST_STEP_SECONDS)
                 finished = self.progress == 1 or bool(interrupts)
                 due = finished or self.elapsed - saved_at > CHECKPOINT_SECONDS
                 if recent and (due or len(recent) == LOG_STEPS):

@@ -63,8 +63,8 @@ def matching(fake: Sequence[Tensor], real: Sequence[Tensor], images: Tensor, pho
     """Return each sample's distance from its photo, in pooled features and in a thumbnail."""
     distance = 2 * F.adaptive_avg_pool2d(images - photos, 8).abs().mean((1, 2, 3))
     for ours, theirs, grid in zip(fake, real, MATCHING_GRIDS, strict=True):
-        pooled = (F.avg_pool2d(x.float(), x.shape[2] // grid) for x in (ours, theirs))
-        distance = distance + 1 - F.cosine_similarity(*pooled).mean((1, 2))
+        a, b = (F.avg_pool2d(x.float(), x.shape[2] // grid) for x in (ours, theirs))
+        distance = distance + 1 - F.cosine_similarity(a, b).mean((1, 2))
     return distance
 
 

@@ -30,6 +30,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
         total = factor if total is None else factor @ total
         if remaining:
             gram = factor @ gram @ factor
+    assert total is not None
     return total @ matrix
 
 

@@ -11,7 +11,7 @@ from t2i.errors import UserError
 from t2i.images import read_image, square
 from training.console import batches
 
-SUFFIXES = frozenset([".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".bmp", ".gif", ".tif", ".tiff"])
+SUFFIXES = frozenset(".jpg .jpeg .jfif .png .webp .avif .heic .heif .bmp .gif .tif .tiff".split())
 
 
 def find_photos(folder: Path) -> list[Path]:

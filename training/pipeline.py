@@ -1,6 +1,5 @@
 """The steps in order, each alone or all in a chain."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,7 +23,7 @@ from training.steps import (
     prior,
     probe,
     seq2seq,
-)  # fmt: skip
+)
 
 STEPS: dict[str, Callable[[Run], None]] = {
     "prepare": prepare.main,
@@ -79,10 +78,10 @@ def run_step(run: Run, name: str) -> None:
         raise UserError(f"{name} is done, and {later[0]} has built on it. To do it anew, start another run.")
 
     torch.manual_seed(run.recipe.seed)
-    before, started = run.progress.seconds.get(name, 0), time.monotonic()
+    run.lap()
     STEPS[name](run)
     if not (run.folder / "checkpoints" / f"{name}.pt").exists():  # a Loop keeps its own time
-        run.progress.seconds[name] = before + time.monotonic() - started
+        run.progress.seconds[name] = run.progress.seconds.get(name, 0) + run.lap()
     if name not in run.progress.done and not missing:
         run.progress.done.append(name)
     run.save_progress()

@@ -43,7 +43,7 @@ class Recipe:
     # The GAN.
     batch: PositiveInt = 16
     learning_rate: PositiveFloat = 6e-4
-    orthogonal_rate: PositiveFloat = 9e-4
+    orthogonal_rate: PositiveFloat = 7e-4
     orthogonal_momentum: Share = 0.8
     last_stage_from: Share = 0.5  # the share of the `gan` step that comes before 256 px
     warm_up_images: NonNegativeInt = 1600  # for a new discriminator alone, after --from
@@ -59,7 +59,7 @@ class Recipe:
     pair_weight: float = 0.5
     vcd_weight: float = 0.5
     damsm_weight: float = 0.1
-    attention_weight: float = 1.0
+    attention_weight: float = 5.0
 
 
 RECIPES = {"fast": Recipe()}

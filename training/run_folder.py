@@ -1,6 +1,7 @@
 """The run folder: each step reads the files of the steps before it here, and writes its own."""
 
 import json
+import time
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -66,10 +67,16 @@ class Run:
             raise UserError(f"{folder} was made by a newer t2i. Upgrade t2i.")
         self.recipe = self.plan.recipe
         self.device = best_device()
+        self._clock = time.monotonic()
         self.networks = folder / "networks"
         self.origin = folder / "origin" if self.plan.origin else None
         path = folder / "progress.json"
         self.progress = storage.read_json(path, Progress) if path.exists() else Progress()
+
+    def lap(self) -> float:
+        """Return the seconds since the last call."""
+        before, self._clock = self._clock, time.monotonic()
+        return self._clock - before
 
     def save_progress(self) -> None:
         storage.write_json(self.folder / "progress.json", self.progress)

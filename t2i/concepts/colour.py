@@ -121,7 +121,7 @@ def _concept(name: str, score: float, mask: NDArray[np.bool_], image: Image.Imag
     if not mask.any():
         return None
     rows, columns = np.nonzero(mask)
-    (x0, x1), (y0, y1) = (np.quantile(axis, [0.02, 0.98]) + (0, 1) for axis in (columns, rows))
+    (x0, x1), (y0, y1) = (np.quantile(axis, [0.02, 0.98]) + np.arange(2) for axis in (columns, rows))
     wide, high = image.width / MASK_SIZE, image.height / MASK_SIZE
     box = (round(x0 * wide), round(y0 * high), round(x1 * wide), round(y1 * high))
     return Concept(name, float(score), box, mask)

@@ -10,9 +10,10 @@ MAIN_PART = "petals"
 LINKING_VERBS = frozenset({"is", "are"})
 # A colour before one of these does not describe a noun after it.
 CLAUSE_WORDS = LINKING_VERBS | frozenset(
-    ["a", "an", "the", "this", "that", "which", "with", "has", "have", "in", "on", "at", "of", "to", "from", "near", "around", "as", "while", "but", "its", "it", "they", "by", "toward", "towards", "along", "inside", "surround", "surrounds", "surrounding", "surrounded"]
+    "a an the this that which with has have in on at of to from near around as while but its it they "
+    "by toward towards along inside surround surrounds surrounding surrounded".split()
 )
-SHADES = frozenset(["very", "light", "dark", "bright", "pale", "deep", "vibrant", "soft", "mostly", "mainly", "all"])
+SHADES = frozenset("very light dark bright pale deep vibrant soft mostly mainly all".split())
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def load_backbone(name: str) -> nn.Module:
 @torch.no_grad()
 def embed(backbone: str, images: Sequence[Image.Image]) -> Tensor:
     """Return a unit vector for each image."""
-    pixels = np.stack([square(image, INPUT_SIZE) for image in images]) / 255
+    pixels = np.stack([np.asarray(square(image, INPUT_SIZE)) for image in images]) / 255
     batch = torch.from_numpy((pixels - IMAGENET_MEAN) / IMAGENET_STD).float().permute(0, 3, 1, 2)
     with autocast(best_device()):
         features = load_backbone(backbone)(batch.to(best_device())).pooler_output

@@ -16,6 +16,7 @@ CSS = """
 .gradio-container { width: 100%; max-width: 1180px !important; margin: auto; }
 .note { margin: 0; padding: 8px 12px; overflow-wrap: anywhere; border-left: 3px solid var(--color-accent);
         background: var(--background-fill-secondary); }
+.html-container { padding: 0 !important; }
 .figures { display: flex; flex-wrap: wrap; gap: 8px; align-items: flex-end; }
 .figures figure, .figures img { margin: 0 !important; }
 .figures figcaption { margin: 2px 0 0; text-align: center; }

@@ -31,10 +31,7 @@ def build(model: Model) -> None:
             label="Concepts", interactive=False, format="jpeg", height=380, buttons=[], elem_id="drawn"
         )
     # Gradio's own preprocessing opens the file, and fails on some that our reader takes or explains.
-    photo.preprocess = lambda payload: payload and payload.path  # type: ignore[method-assign]
-    notes = gr.HTML(padding=False, elem_id="caption-notes")
-    text = gr.Textbox(label="Pseudo caption", interactive=False, elem_id="caption")
-    gallery = pieces.gallery("caption-gallery")
+    photo.preprocess = lambda payload: payload.path if payload else None  # type: ignore[method-assign]
 
     readings = [model.read(sentence) for sentence in model.config.examples[:GENERATED_EXAMPLES]]
     with pieces.tiles(model.stream(readings, seed=0)) as tiles:
@@ -42,6 +39,10 @@ def build(model: Model) -> None:
         kept = [photo.move_resource_to_block_cache(path) for path in paths + [path for path, _ in tiles]]
     photo.keep_in_cache.update(kept)
     gr.Examples([[path] for path in kept], photo, api_visibility="private")
+
+    notes = gr.HTML(padding=False, elem_id="caption-notes")
+    text = gr.Textbox(label="Pseudo caption", interactive=False, elem_id="caption")
+    gallery = pieces.gallery("caption-gallery")
 
     def caption(
         photo: str | None,

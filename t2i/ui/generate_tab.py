@@ -10,7 +10,7 @@ from t2i.model import MAX_GUIDANCE, Model
 from t2i.ui import drawing, pieces
 
 MAX_COUNT = 16
-Shown = list[dict[str, Any]]  # the settings of each image in the gallery
+Shown = list[dict[Any, Any]]  # the settings of each image in the gallery
 
 
 def build(model: Model) -> None:
@@ -35,7 +35,7 @@ def build(model: Model) -> None:
     shown = gr.State([])
 
     def generate(
-        sentence: str, count: int, seed: int | None, guidance: float
+        sentence: str, count: int = 4, seed: int | None = None, guidance: float | None = None
     ) -> Iterator[tuple[pieces.Tiles, str, Shown]]:
         """Draw `count` 256×256 PNG images. The second result names ignored words, or a mistake."""
         try:
@@ -62,12 +62,9 @@ def build(model: Model) -> None:
         return explain(shown, files, event.index)
 
     quiet: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
-    gr.on(
-        [sentence.submit, button.click, examples.load_input_event.then],
-        generate,
-        [sentence, count, seed, guidance],
-        [gallery, notes, shown],
-        api_name="generate",
-        show_progress_on=gallery,
-    ).then(explain, [shown, gallery], [details, download], **quiet)
+    wiring = (generate, [sentence, count, seed, guidance], [gallery, notes, shown])
+    typed = gr.on([sentence.submit, button.click], *wiring, api_name="generate", show_progress_on=gallery)
+    clicked = examples.load_input_event.then(*wiring, api_visibility="private", show_progress_on=gallery)
+    for event in (typed, clicked):
+        event.then(explain, [shown, gallery], [details, download], **quiet)
     gallery.select(select, [shown, gallery], [details, download], **quiet)

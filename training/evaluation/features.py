@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import compress, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,7 +27,7 @@ Extractor = Callable[[Tensor], Tensor]  # from 256 px pictures in 0 to 1
 
 
 @cache
-def inception_network() -> nn.Module:
+def inception_network() -> Any:
     import timm
 
     network = timm.create_model(f"local-dir:{hub.fetch(INCEPTION, 'Evaluating')}", pretrained=True).eval()
@@ -65,7 +66,7 @@ def extract(pictures: Iterable[Image.Image], extractors: Sequence[Extractor]) ->
     """Return one tensor for each extractor, always computed in float32."""
     rows, remaining = [], iter(pictures)
     while batch := list(islice(remaining, 8)):
-        pixels = torch.from_numpy(np.stack(batch)).to(best_device()).permute(0, 3, 1, 2) / 255
+        pixels = torch.from_numpy(np.array(batch)).to(best_device()).permute(0, 3, 1, 2) / 255
         rows.append([extractor(pixels).cpu() for extractor in extractors])
     return [torch.cat(column) for column in zip(*rows, strict=True)]
 

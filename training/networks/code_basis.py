@@ -1,5 +1,7 @@
 """Image codes: whitened principal components of frozen features and of colour."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -35,6 +37,10 @@ class CodeBasis(nn.Module):
             Whitening(3, 3),
             Whitening(channels[3], sizes.global_code),
         ])  # fmt: skip
+
+    def fit(self, batches: list[list[Tensor]]) -> None:
+        for part, samples in zip(cast(list[Whitening], self.parts), zip(*batches, strict=True), strict=True):
+            part.fit(torch.cat(samples))
 
     def forward(self, described: list[Tensor]) -> Tensor:
         shape, colour, overall = (part(x) for part, x in zip(self.parts, described, strict=True))

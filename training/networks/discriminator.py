@@ -1,6 +1,7 @@
 """Small heads on the frozen backbone's features (Sauer et al. 2021, Projected GAN) and on pixels."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -31,6 +32,10 @@ class Projection(nn.Module):
         )
         for weight in self.parameters():
             nn.init.orthogonal_(weight.requires_grad_(False))
+
+    def calibrate(self, features: Sequence[Tensor]) -> None:
+        for norm, level in zip(cast(list[Standardise], self.norms), features, strict=True):
+            norm.calibrate(level)
 
     def standardise(self, features: Sequence[Tensor]) -> list[Tensor]:
         return [norm(level) for norm, level in zip(self.norms, features, strict=True)]

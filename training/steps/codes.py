@@ -34,8 +34,7 @@ def main(run: Run) -> None:
         sample = torch.randperm(count).repeat(VIEWS)[:BASIS_PHOTOS]
         views = torch.randint(VIEWS, sample.shape)
         parts = [describe(*look(sample[r], views[r])) for r in batches(len(sample), 16, "basis")]
-        for whitening, samples in zip(basis.parts, zip(*parts, strict=True), strict=True):
-            whitening.fit(torch.cat(samples))
+        basis.fit(parts)
     storage.write_weights(run.networks, "code_basis", basis)
     basis = run.frozen("code_basis", basis)  # rounded, as a later --from will read it
 

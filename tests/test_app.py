@@ -1,0 +1,122 @@
+"""The real server, through a real browser and through its API."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pillow_heif
+import pytest
+from gradio_client import Client, handle_file
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+from sklearn.datasets import load_sample_image
+
+from tests.conftest import ROOT
+from tests.test_model import same
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-u", "app.py", "--port", str(port), "--no-browser"]
+    env = os.environ | {"GRADIO_TEMP_DIR": str(tmp_path_factory.mktemp("gradio"))}
+    with subprocess.Popen(command, cwd=ROOT, env=env, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert any(f"http://127.0.0.1:{port}" in line for line in server.stdout)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+@pytest.fixture
+def page(url, request, tmp_path):
+    """SCREENSHOTS=folder keeps a picture of how each test left the page."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("needs Chromium on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
+        )
+        page, outside = browser.new_page(viewport={"width": 1280, "height": 900}), []
+        page.route(
+            re.compile(r"^https?://(?!127\.0\.0\.1)"),
+            lambda route: (outside.append(route.request.url), route.abort()),
+        )
+        page.goto(url)
+        yield page
+        page.screenshot(
+            path=Path(os.environ.get("SCREENSHOTS", tmp_path), f"{request.node.name}.png"), full_page=True
+        )
+        browser.close()
+    assert outside == []
+
+
+def test_generate_tab(page, flowers):
+    box = page.locator("#sentence input, #sentence textarea")
+    box.press("Enter")
+    expect(page.locator("#notes")).to_contain_text("Try words such as")
+
+    box.fill("<b>xylophone</b> ${77*77} {{x}}")
+    box.press("Enter")
+    expect(page.locator("#notes")).to_contain_text("<b>xylophone</b> ${77*77} {{x}}")
+
+    page.get_by_role("button", name=flowers.config.examples[1], exact=True).click()
+    expect(page.locator("#gallery img")).to_have_count(4)
+    expect(page.locator("#details")).to_contain_text(flowers.config.examples[1].split()[-1])
+
+    page.get_by_text("Advanced").click()
+    page.get_by_label("Seed", exact=True).fill("40")
+    box.fill("A white daisy with a yellow center, qwerty!")
+    box.press("Enter")
+    expect(page.locator("#notes")).to_contain_text("qwerty")
+    expect(page.locator("#details")).to_contain_text("seed 40")
+    page.locator("#gallery img").nth(2).click()
+    expect(page.locator("#details")).to_contain_text("seed 42")
+    words = "a white daisy with a yellow center"
+    expect(page.locator("#details figcaption")).to_have_text(["64 px", "128 px", "256 px", *words.split()])
+    with page.expect_download() as download:
+        page.get_by_text("Download seed 42").click()
+    with Image.open(download.value.path()) as saved:
+        assert saved.text["seed"] == "42"
+        assert same(saved, flowers.generate(words, seed=42)[0])
+
+
+def test_caption_tab(page, tmp_path):
+    page.get_by_role("tab", name="Caption").click()
+    Image.fromarray(load_sample_image("china.jpg")).save(tmp_path / "temple.jpg")
+    page.locator("#photo input[type=file]").set_input_files(tmp_path / "temple.jpg")
+    expect(page.locator("#caption-notes")).to_contain_text("unlike")
+    expect(page.locator("#caption textarea")).to_have_value("")
+
+    page.locator(".gallery-item:visible").first.click()
+    expect(page.locator("#caption textarea")).to_have_value(re.compile("orange"))
+    expect(page.locator("#caption-gallery img")).to_have_count(4)
+    expect(page.locator("#drawn img")).to_be_visible()
+
+
+def test_api(url, flowers, tmp_path):
+    client = Client(url, verbose=False, analytics_enabled=False, download_files=tmp_path)
+    tiles, _ = client.predict("a red rose", 2, 7, api_name="/generate")
+    for tile, expected in zip(tiles, flowers.generate("a red rose", 2, 7), strict=True):
+        with Image.open(tile["image"]) as saved:
+            assert same(saved, expected)
+            assert tile["caption"] == f"seed {saved.text['seed']}"
+    with pytest.raises(Exception, match="16"):
+        client.predict("a red rose", 17, api_name="/generate")
+
+    pillow_heif.register_heif_opener()
+    Image.fromarray(load_sample_image("flower.jpg")).save(tmp_path / "phone.heic")
+    assert "orange" in client.predict(handle_file(tmp_path / "phone.heic"), api_name="/caption")[1]
+    (tmp_path / "empty.jpg").touch()
+    assert (
+        "Cannot read empty.jpg" in client.predict(handle_file(tmp_path / "empty.jpg"), api_name="/caption")[3]
+    )

@@ -1,0 +1,229 @@
+import json
+import shutil
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import t2i
+from t2i import storage
+from t2i.text import tokenize
+from tests import drawn
+from training import cli, pipeline
+from training.captions import Pairs, disagree
+from training.evaluation.colour_judge import main_colours
+from training.evaluation.features import extract, thumbnail
+from training.gan_batches import Batches
+from training.loop import Loop
+from training.run_folder import Run
+
+
+def colour_agreement(model):
+    images = model.generate([f"this flower has petals that are {c}" for c in drawn.PETALS], n=4, seed=0)
+    return np.mean(np.array(main_colours(*extract(images, [thumbnail]))) == np.repeat(list(drawn.PETALS), 4))
+
+
+@pytest.fixture
+def copy(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "run")
+
+
+def test_a_tiny_run_learns_the_colour_asked_for(trained):
+    assert colour_agreement(t2i.load(trained / "model")) >= 0.9
+
+
+def test_a_run_reports_what_it_did(trained):
+    assert [line.split(":")[0][-10:] for line in (trained / "skipped.txt").read_text().splitlines()] == [
+        "broken.jpg"
+    ]
+    assert list(trained.glob("samples/*.jpg"))
+    assert list(trained.glob("tensorboard/finetune/events*"))
+    assert storage.read_config(trained / "model").training.images_seen == 512
+    assert list(cli.STEP_HELP) == list(pipeline.STEPS) == Run(trained).progress.done
+
+
+def test_the_probe_tags_a_loose_photo_and_an_upload(trained):
+    run = Run(trained)
+    assert "siam tulip" in run.photo_concepts[run.photo_names.index("loose.PNG")]
+    caption = t2i.load(trained).caption(drawn.flower("yellow", "black", "oxeye daisy", seed=77))
+    assert {c.name for c in caption.concepts} == {"oxeye daisy", "yellow petals", "black centre"}
+    assert "oxeye daisy" in caption.text
+
+
+def test_pseudo_captions_say_what_was_detected(trained):
+    run = Run(trained)
+    detected = dict(zip(run.photo_names, run.photo_concepts, strict=True))
+    pairs = run.read_pairs("pairs.jsonl")
+    assert {pair.source for pair in pairs} == {"beam", "sampled", "terse", "corpus"}
+    for pair in pairs:
+        named = set(run.dictionary.concepts_in(tokenize(pair.text)))
+        assert named <= set(run.dictionary.with_families(detected[pair.image]))
+        assert pair.source != "beam" or named == set(detected[pair.image])
+    assert any("tulip" in line.text for line in run.read_pairs("sentences.jsonl"))
+
+
+def test_missing_captions_shift_no_other_photos(copy):
+    lines = (copy / "pairs.jsonl").read_text().splitlines(keepends=True)
+    (copy / "pairs.jsonl").write_text("".join(lines[11:]))
+    pairs = Pairs(Run(copy))
+    assert not disagree(pairs.photo_concepts[pairs.photos], pairs.concepts).diagonal().any()
+
+
+def test_fine_tuning_gives_no_input_both_labels_and_keeps_encoders_frozen(trained):
+    batches = Batches(Run(trained), fine_tuning=True)
+    assert not any(m.training for net in (batches.text_encoder, batches.prior) for m in net.modules())
+
+    def named(vector, sentences):
+        return sentences.concepts[
+            torch.cdist(vector.cpu(), batches.encode(sentences.ids).sentence.cpu()).argmin(1)
+        ]
+
+    for seed in range(5):
+        torch.manual_seed(seed)
+        batch = batches.draw()
+        shown, usable = batch.photo_concepts.cpu(), batch.has_mismatch.cpu()
+        assert not disagree(shown, named(batch.caption, batches.pairs)).diagonal().any()
+        assert usable.any()
+        assert disagree(shown, named(batch.mismatch, batches.corpus)).diagonal()[usable].all()
+        assert torch.equal(batch.concepts[batch.match == 0], batch.named[batch.match == 0])
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA kernels are not deterministic")
+def test_a_run_stopped_twice_equals_an_unbroken_one(data, trained, copy, spawn):
+    run = Run(copy)
+    run.progress.done = run.progress.done[:-2]
+    run.save_progress()
+    checkpoint = copy / "checkpoints" / "finetune.pt"
+    checkpoint.unlink()
+    shutil.rmtree(copy / "model")
+    eager = "import sys, training.loop as l, training.cli as c; l.CHECKPOINT_SECONDS = 0; sys.exit(c.main())"
+    for stop, status in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
+        before = checkpoint.exists() and checkpoint.stat().st_mtime_ns
+        process = spawn("-c", eager, *drawn.command(data, copy), stderr=subprocess.DEVNULL)
+        while process.poll() is None and (checkpoint.exists() and checkpoint.stat().st_mtime_ns) == before:
+            time.sleep(0.01)
+        process.send_signal(stop)
+        assert process.wait() == status
+    assert cli.main(drawn.command(data, copy)) == 0
+    resumed, unbroken = (load_file(folder / "model" / "generator.safetensors") for folder in (copy, trained))
+    torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
+
+
+def test_going_on_from_a_model_folder_alone(data, trained, tmp_path):
+    origin = shutil.copytree(trained / "model", tmp_path / "origin")
+    short = ("gan_images=16", "finetune_images=8", "damsm_steps=20")
+    assert cli.main([*drawn.command(data, tmp_path / "run", *short), "--from", str(origin)]) == 0
+    model, old = t2i.load(tmp_path / "run"), storage.read_config(origin)
+    for name, kept in {"text_encoder": True, "code_basis": True, "generator": False}.items():
+        before, after = ((folder / f"{name}.safetensors").read_bytes() for folder in (origin, model.folder))
+        assert (before == after) == kept
+    assert model.config.vocabulary == old.vocabulary
+    assert model.config.training.images_seen == old.training.images_seen + 24
+    assert model.config.training.minutes > old.training.minutes
+    assert colour_agreement(model) >= 0.9
+
+
+def test_more_minutes_lengthen_a_run_and_are_kept_to(data, copy):
+    minutes = (sum(Run(copy).progress.seconds.values()) + 18) / 60
+    assert cli.main([*drawn.command(data, copy), "--minutes", str(minutes)]) == 0
+    training = storage.read_config(copy / "model").training
+    assert training.images_seen > 512
+    assert training.minutes <= minutes
+
+
+def test_a_loss_that_is_not_finite_keeps_the_last_checkpoint(copy):
+    Loop(Run(copy), "trial", {}, 3, np.inf).train(lambda: {"loss": torch.tensor(1.0)})
+    with pytest.raises(t2i.UserError, match="not finite"):
+        Loop(Run(copy), "trial", {}, 6, np.inf).train(lambda: {"loss": torch.tensor(np.nan)})
+    assert Loop(Run(copy), "trial", {}, 6, np.inf).step == 3
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    def write_half():
+        with storage.atomic(tmp_path / "file") as partial:
+            partial.write_text("ne")
+            raise OSError("No space left on device")
+
+    (tmp_path / "file").write_text("old")
+    with pytest.raises(OSError, match="No space"):
+        write_half()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (["--images", "nowhere"], "no folder"),
+        (["--sentences", "nowhere"], "Cannot read"),
+        (["--recipe", "slow"], "fast"),
+        (["--detector", "color"], "colour"),
+        (["--set", "bach=8"], "batch"),
+        (["--set", "batch=many"], "integer"),
+        (["--set", "batch=0"], "greater"),
+        (["--set", 'examples=["xylophone"]', "--from", "flowers"], "xylophone"),
+        (["--minutes", "0"], "above 0"),
+        (["--from", "nowhere"], "No model"),
+        (["--out", "tests"], "other files"),
+    ],
+)
+def test_inputs_are_checked_before_any_work(data, tmp_path, capsys, change, message):
+    assert cli.main([*drawn.command(data, tmp_path / "run"), *change]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_run_folder_refuses_other_settings_and_a_second_process(data, copy, capsys):
+    assert cli.main(drawn.command(data, copy, "batch=8")) == 2
+    assert "other batch" in capsys.readouterr().err
+    with pipeline.locked(copy):
+        assert cli.main(drawn.command(data, copy)) == 2
+    assert "Another process" in capsys.readouterr().err
+
+
+def test_steps_run_alone_and_in_order(data, tmp_path, capsys):
+    assert cli.main([*drawn.command(data, tmp_path), "--plan-only"]) == 0
+    assert cli.main(["dictionary", str(tmp_path)]) == 2
+    assert "needs the prepare step" in capsys.readouterr().err
+    assert [cli.main([step, str(tmp_path)]) for step in ("prepare", "dictionary")] == [0, 0]
+    assert Run(tmp_path).dictionary.families["siam tulip"] == "tulip"
+
+
+def test_evaluate_scores_everything_without_the_damsm(data, trained, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    images, notes = [], []
+    for i, colour in enumerate(sorted(drawn.PETALS) * 2):
+        drawn.flower(colour, seed=200 + i).save(tmp_path / f"{i}.png")
+        images.append({"id": i, "file_name": f"{i}.png"})
+        notes.append({"id": i, "image_id": i, "caption": f"this flower has petals that are {colour}"})
+    (tmp_path / "pairs.json").write_text(json.dumps({"images": images, "annotations": notes}))
+    pairs, out = str(tmp_path / "pairs.json"), tmp_path / "figures.json"
+    arguments = ["--model", str(trained / "model"), "--images", str(data / "images"), str(tmp_path)]
+    assert (
+        cli.main(
+            [
+                "evaluate",
+                *arguments,
+                "--sentences",
+                pairs,
+                "--pairs",
+                pairs,
+                "--samples",
+                "20",
+                "--out",
+                str(out),
+            ]
+        )
+        == 0
+    )
+    figures = {figure["measure"]: figure for figure in json.loads(out.read_text())}
+    assert len(figures) == 9
+    assert all(np.isfinite([f["value"], f["real_photos"]]).all() for f in figures.values())
+    assert figures["FID"]["value"] > figures["FID"]["real_photos"]
+    assert figures["Petal colour as named"]["real_photos"] == 1
+    assert figures["R-precision"]["real_photos"] == 1
+    assert not (trained / "model" / "image_encoder.safetensors").exists()
