@@ -1,1 +1,1 @@
-"""Timings. Run them from the checkout, on an idle machine."""
+"""Timings and other figures. Run them from the checkout, on an idle machine."""

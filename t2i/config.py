@@ -22,6 +22,9 @@ class Sizes:
     global_code: int = 64
     prior: int = 512
     prior_blocks: int = 4
+    prototypes: int = 1024
+    clusters: int = 24
+    mixture: int = 64  # principal components under each Gaussian mixture
     generator: tuple[int, ...] = (256, 192, 128, 64, 32, 24, 16)  # at 4, 8, ... 256 px
 
     @property
@@ -51,6 +54,7 @@ class Config:
     sizes: Sizes
     guidance: float
     examples: list[str]
+    backbone: str  # the network behind the image codes
     detectors: list[str]
     probe: ProbeConfig | None
     training: Training

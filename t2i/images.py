@@ -15,7 +15,7 @@ ImageSource = str | PathLike[str] | Image.Image
 Box = tuple[float, float, float, float]
 
 MAX_PIXELS = 80_000_000
-PNG_KEYS = ("sentence", "seed", "guidance", "model")
+PNG_KEYS = ("sentence", "seed", "guidance", "model", "made_by")  # the last, unless by `generate`
 
 
 def read_image(source: ImageSource, at_least: int | None = None) -> Image.Image:
@@ -69,11 +69,18 @@ def sheet(images: Sequence[Image.Image], columns: int) -> Image.Image:
     return page
 
 
-def save_png(image: Image.Image, folder: Path) -> Path:
-    """Write a generated image with its settings, under a name that no file in `folder` has."""
+def write_png(image: Image.Image, path: Path) -> None:
+    """Write a generated image with its settings inside. `path` must be new."""
     settings = PngImagePlugin.PngInfo()
     for key in PNG_KEYS:
-        settings.add_text(key, str(image.info[key]))
+        if key in image.info:
+            settings.add_text(key, str(image.info[key]))
+    with path.open("xb") as file:
+        image.save(file, "PNG", pnginfo=settings, compress_level=1)
+
+
+def save_png(image: Image.Image, folder: Path) -> Path:
+    """Write a generated image under a name that no file in `folder` has."""
     slug = "-".join(re.findall(r"[a-z0-9]+", image.info["sentence"].lower()))[:60]
     stem = f"{slug or 'image'}-seed{image.info['seed']}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -81,8 +88,7 @@ def save_png(image: Image.Image, folder: Path) -> Path:
     path = folder / f"{stem}.png"
     while True:
         try:
-            with path.open("xb") as file:
-                image.save(file, "PNG", pnginfo=settings, compress_level=1)
+            write_png(image, path)
             return path
         except FileExistsError:
             path = folder / f"{stem}-{next(copies)}.png"

@@ -14,44 +14,63 @@ from t2i.networks.prior import Prior
 from t2i.networks.text_encoder import Text, TextEncoder
 from t2i.text import Vocabulary
 
-Job = tuple[Sequence[str], int]  # known words, seed
 CPU_BATCH = 2  # more would push the generator's feature maps out of the processor's cache
+GENERATOR_STREAM = 0x9E3779B9  # keeps a seed's noise for the generator apart from that for the prior
 
 
 @dataclass(frozen=True)
 class Painter:
+    """Each picture's noise comes from its own seed, on the CPU, so its batch makes no difference."""
+
     vocabulary: Vocabulary
     dictionary: Dictionary
     text_encoder: TextEncoder
     prior: Prior
     generator: Generator
 
-    @torch.inference_mode()
-    def paint(self, jobs: Sequence[Job], guidance: float) -> Iterator[list[Stage]]:
-        """Yield the three stages for a few jobs at a time, in order.
+    @property
+    def device(self) -> torch.device:
+        return self.prior.input.weight.device
 
-        Each job's noise comes from its own seed, on the CPU, so its picture depends on nothing else.
-        """
-        device, sizes = self.prior.input.weight.device, self.generator.sizes
-        randoms = [torch.Generator().manual_seed(seed) for _, seed in jobs]
-
-        def noise(rows: slice, *shape: int) -> Tensor:
-            return torch.stack([torch.randn(shape, generator=r) for r in randoms[rows]]).to(device)
-
-        sentences = [words for words, _ in jobs]
+    @torch.no_grad()
+    def encode(self, sentences: Sequence[Sequence[str]]) -> tuple[Text, Tensor]:
+        """Return the encoded known words, and the flags of the concepts that they name."""
         flags = [self.dictionary.flags(self.dictionary.concepts_in(words)) for words in sentences]
-        text = self.text_encoder(torch.tensor(self.vocabulary.encode(sentences), device=device))
-        start = noise(slice(None), sizes.code)
-        codes = self.prior.sample(start, text.sentence, torch.tensor(flags, device=device), guidance)
-        step = CPU_BATCH if device.type == "cpu" else len(jobs)
-        for rows in (slice(i, i + step) for i in range(0, len(jobs), step)):
-            z, maps = noise(rows, sizes.noise), [noise(rows, 1, s, s) for s in NOISE_MAP_SIZES]
-            with autocast(device):
+        ids = torch.tensor(self.vocabulary.encode(sentences), device=self.device)
+        return self.text_encoder(ids), torch.tensor(flags, device=self.device).float()
+
+    def code_noise(self, seeds: Sequence[int]) -> Tensor:
+        return self._noise(seeds, [(self.generator.sizes.code,)])[0]
+
+    @torch.no_grad()
+    def stages(self, text: Text, codes: Tensor, seeds: Sequence[int]) -> Iterator[list[Stage]]:
+        """Yield the three stages for a few pictures at a time, in order."""
+        shapes = [(self.generator.sizes.noise,), *((1, side, side) for side in NOISE_MAP_SIZES)]
+        step = CPU_BATCH if self.device.type == "cpu" else len(seeds)
+        for rows in (slice(i, i + step) for i in range(0, len(seeds), step)):
+            z, *maps = self._noise([seed ^ GENERATOR_STREAM for seed in seeds[rows]], shapes)
+            with autocast(self.device):
                 stages = self.generator(Text(*(part[rows] for part in text)), codes[rows], z, maps)
             yield stages
 
-    def pictures(self, jobs: Sequence[Job], guidance: float, stage: int = 2) -> list[Image.Image]:
-        return [p for stages in self.paint(jobs, guidance) for p in to_pictures(stages[stage].image)]
+    def render(self, text: Text, codes: Tensor, seeds: Sequence[int], stage: int = 2) -> list[Image.Image]:
+        return [p for stages in self.stages(text, codes, seeds) for p in to_pictures(stages[stage].image)]
+
+    def imagine(
+        self, sentences: Sequence[Sequence[str]], seeds: Sequence[int], guidance: float
+    ) -> tuple[Text, Tensor]:
+        """Return the encoded sentences, and an image code for each."""
+        text, flags = self.encode(sentences)
+        return text, self.prior.sample(self.code_noise(seeds), text.sentence, flags, guidance)
+
+    def paint(
+        self, sentences: Sequence[Sequence[str]], seeds: Sequence[int], guidance: float, stage: int = 2
+    ) -> list[Image.Image]:
+        return self.render(*self.imagine(sentences, seeds, guidance), seeds, stage)
+
+    def _noise(self, seeds: Sequence[int], shapes: Sequence[tuple[int, ...]]) -> list[Tensor]:
+        randoms = [torch.Generator().manual_seed(seed) for seed in seeds]
+        return [torch.stack([torch.randn(s, generator=r) for r in randoms]).to(self.device) for s in shapes]
 
 
 def to_pictures(images: Tensor) -> list[Image.Image]:

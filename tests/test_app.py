@@ -15,6 +15,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from sklearn.datasets import load_sample_image
 
+from t2i.images import save_png
 from tests.conftest import ROOT
 from tests.test_model import same
 
@@ -103,6 +104,34 @@ def test_caption_tab(page, tmp_path):
     expect(page.locator("#drawn img")).to_be_visible()
 
 
+def test_a_dropped_png_restores_its_settings(page, flowers, tmp_path):
+    page.get_by_text("Advanced").click()
+    path = save_png(flowers.generate("A yellow iris!", seed=9, guidance=3)[0], tmp_path)
+    page.locator("#restore input[type=file]").set_input_files(path)
+    expect(page.get_by_label("Seed", exact=True)).to_have_value("9")
+    expect(page.locator("#sentence input, #sentence textarea")).to_have_value("A yellow iris!")
+    expect(page.get_by_label("number input for Guidance")).to_have_value("3")
+
+
+@pytest.mark.parametrize(
+    ("tab", "tool", "name", "count"),
+    [
+        ("Remix", "More like this", "vary", 4),
+        ("Remix", "Same layout, new sentence", "edit", 4),
+        ("Remix", "Mix sentences", "mix_sentences", 8),
+        ("Remix", "Mix photos", "mix_photos", 8),
+        ("Explore", "Novel pairs", "pairs", 8),
+        ("Explore", "Cycle", "cycle", 4),
+    ],
+    ids=lambda value: str(value).split()[0],
+)
+def test_each_tools_first_example_works(page, tab, tool, name, count):
+    page.get_by_role("tab", name=tab, exact=True).click()
+    page.get_by_role("tab", name=tool, exact=True).click()
+    page.locator(f"#{name}-examples").locator(".gallery-item").first.click()
+    expect(page.locator(f"#{name} img")).to_have_count(count)
+
+
 def test_api(url, flowers, tmp_path):
     client = Client(url, verbose=False, analytics_enabled=False, download_files=tmp_path)
     tiles, _ = client.predict("a red rose", 2, 7, api_name="/generate")
@@ -118,5 +147,5 @@ def test_api(url, flowers, tmp_path):
     assert "orange" in client.predict(handle_file(tmp_path / "phone.heic"), api_name="/caption")[1]
     (tmp_path / "empty.jpg").touch()
     assert (
-        "Cannot read empty.jpg" in client.predict(handle_file(tmp_path / "empty.jpg"), api_name="/caption")[3]
+        "Cannot read empty.jpg" in client.predict(handle_file(tmp_path / "empty.jpg"), api_name="/caption")[4]
     )

@@ -5,12 +5,12 @@ import torch
 from torch.nn import functional as F
 
 from t2i import hub
+from t2i.networks.backbone import Backbone
 from t2i.networks.generator import Block, WordAttention
 from t2i.networks.text_encoder import Text
 from training import losses
 from training.evaluation import metrics
 from training.evaluation.colour_judge import petal_colour_in
-from training.networks.backbone import Backbone
 from training.orthogonal import orthogonalise
 from training.recipes import Recipe
 

@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -64,6 +65,14 @@ def test_pseudo_captions_say_what_was_detected(trained):
         assert named <= set(run.dictionary.with_families(detected[pair.image]))
         assert pair.source != "beam" or named == set(detected[pair.image])
     assert any("tulip" in line.text for line in run.read_pairs("sentences.jsonl"))
+
+
+def test_favoured_photos_are_seen_more_often(trained):
+    run = Run(trained)
+    run.recipe = replace(run.recipe, favoured=("tulip",), favour=100, batch=32)
+    torch.manual_seed(0)
+    shown = Batches(run, fine_tuning=False).draw().photo_concepts
+    assert shown[:, run.dictionary.index["tulip"]].float().mean() > 0.9
 
 
 def test_missing_captions_shift_no_other_photos(copy):

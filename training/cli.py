@@ -18,6 +18,8 @@ STEP_HELP = {
     "codes": "give each photo its image codes",
     "damsm": "train the text and image encoders",
     "prior": "learn to draw image codes for a sentence",
+    "captioner": "learn to write a sentence from an image code",
+    "sources": "keep prototypes and fit mixtures, for novel pairs",
     "gan": "train the GAN on pseudo pairs, with VCD",
     "finetune": "fine-tune it on real sentences, with GSC",
     "export": "write RUN/model",

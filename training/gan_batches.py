@@ -44,6 +44,9 @@ class Batches:
         self.corpus = Sentences(run, run.read_pairs("sentences.jsonl")) if fine_tuning else self.pairs
         self.text_encoder = run.frozen("text_encoder", run.new_text_encoder())
         self.prior = run.frozen("prior", run.new_prior()) if fine_tuning else None
+        favoured = [run.dictionary.index[concept] for concept in run.recipe.favoured]
+        shown = self.pairs.photo_concepts[:, favoured].any(1)[self.pairs.photos]
+        self.weights = torch.where(shown, run.recipe.favour, 1.0)
         self.codes = torch.from_numpy(np.array(run.array("codes")))
         self.region_bits = torch.from_numpy(np.array(run.array("regions")))
         self.bits_of = torch.zeros(len(run.photo_names), len(run.dictionary.concepts) + 1, dtype=torch.uint8)
@@ -63,7 +66,7 @@ class Batches:
     @torch.no_grad()
     def draw(self) -> Batch:
         size, pairs, corpus, device = self.recipe.batch, self.pairs, self.corpus, self.device
-        rows, views = pairs.draw(size), torch.randint(VIEWS, (size,))
+        rows, views = torch.multinomial(self.weights, size, replacement=True), torch.randint(VIEWS, (size,))
         photos = pairs.photos[rows]
         photo_concepts = pairs.photo_concepts[photos]
         photo_code = self.codes[photos, views].float().to(device)

@@ -7,12 +7,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from t2i.devices import autocast
+from t2i.networks.backbone import Backbone
 from t2i.networks.generator import NOISE_MAP_SIZES, Generator, Stage, split_code
 from training import losses
 from training.captions import disagree
 from training.gan_batches import Batch
 from training.loop import Losses, Stateful
-from training.networks.backbone import Backbone
 from training.networks.discriminator import DETAIL_DEPTH, Discriminator
 from training.networks.image_encoder import region_features
 from training.orthogonal import Orthogonal, is_matrix

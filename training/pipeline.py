@@ -12,6 +12,7 @@ from t2i.errors import UserError
 from training.console import say
 from training.run_folder import Run
 from training.steps import (
+    captioner,
     codes,
     damsm,
     detect,
@@ -23,6 +24,7 @@ from training.steps import (
     prior,
     probe,
     seq2seq,
+    sources,
 )
 
 STEPS: dict[str, Callable[[Run], None]] = {
@@ -35,6 +37,8 @@ STEPS: dict[str, Callable[[Run], None]] = {
     "codes": codes.main,
     "damsm": damsm.main,
     "prior": prior.main,
+    "captioner": captioner.main,
+    "sources": sources.main,
     "gan": gan.main,
     "finetune": gan.finetune,
     "export": export.main,

@@ -17,8 +17,6 @@ from training.photo_files import find_photos
 from training.run_folder import Plan, Run
 from training.steps.dictionary import folder_classes
 
-INHERITED = ("backbone", "probe_backbone")  # with the sizes, what a model's weights depend on
-
 
 def make_plan(
     images: Path, sentences: Path, recipe: str, overrides: Sequence[str], detector: str | None,
@@ -40,8 +38,7 @@ def make_plan(
         for example in settings.examples:
             reading.read(example, config.vocabulary, config.dictionary)
         detectors = config.detectors
-        kept = {key: config.training.settings[key] for key in INHERITED}
-        settings = replace(settings, sizes=config.sizes, **kept)
+        settings = replace(settings, sizes=config.sizes, backbone=config.backbone)
     elif "folders" in detectors and not classes:
         raise UserError(f"{images} has no sub-folders for the folders detector to learn. Make some.")
     detectors = sorted(set(detectors or (DETECTORS if classes else ["colour"])))

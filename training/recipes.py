@@ -21,7 +21,7 @@ class Recipe:
     name: str = "fast"
     seed: NonNegativeInt = 0
     sizes: Sizes = field(default_factory=Sizes)
-    guidance: float = 2.0
+    guidance: float = 1.5
     examples: tuple[str, ...] = ()  # for sheets and the app; by default, the commonest subjects
 
     # Frozen networks: DINOv2 for the folder probe; a timm ResNet or EfficientNet for the rest.
@@ -33,9 +33,10 @@ class Recipe:
     sampled_captions: NonNegativeInt = 4
     corpus_captions: NonNegativeInt = 5
 
-    # Lengths. Under --minutes, the first three may stop early and time alone ends the last two.
+    # Lengths. Under --minutes, the first four may stop early and time alone ends the last two.
     seq2seq_steps: PositiveInt = 1500
     damsm_steps: PositiveInt = 1500
+    captioner_steps: PositiveInt = 1200
     prior_steps: PositiveInt = 6000
     gan_images: PositiveInt = 225_000
     finetune_images: NonNegativeInt = 75_000
@@ -50,6 +51,8 @@ class Recipe:
     code_noise: float = 0.15
     weak_share: Share = 0.125  # of each batch, whose code is mostly noise so that words matter
     corpus_share: Share = 0.375  # of each fine-tuning batch, made from corpus sentences
+    favoured: tuple[str, ...] = ()  # concepts that users will ask for most
+    favour: PositiveFloat = 6.0  # how many times as often the GAN sees their photos
     compile: bool = False
 
     # Weights of the generator's losses.

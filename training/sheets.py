@@ -34,8 +34,8 @@ def sample_sheet(painter: Painter, sentences: Sequence[str], guidance: float, st
     strips = []
     for row, sentence in enumerate(sentences):
         words = reading.read(sentence, painter.vocabulary, painter.dictionary).words
-        jobs = [(words, row * SEEDS + i) for i in range(SEEDS)]
-        pictures = sheet(painter.pictures(jobs, guidance, stage), SEEDS)
+        seeds = range(row * SEEDS, (row + 1) * SEEDS)
+        pictures = sheet(painter.paint([words] * SEEDS, seeds, guidance, stage), SEEDS)
         strip = Image.new("RGB", (pictures.width + 8, pictures.height + LABEL_HEIGHT), "white")
         strip.paste(pictures, (4, LABEL_HEIGHT))
         ImageDraw.Draw(strip).text((4, 3), sentence, "black", font_size=18)

@@ -34,14 +34,13 @@ class CaptionWriter:
         return tuple(c for c in concepts if c not in copied), copied
 
     def best(self, learnt: Sequence[str]) -> list[str]:
-        ids = self._ids(learnt)
-        faithful = self._faithful(self.seq2seq.beam_search(ids, BEAM), learnt)
+        faithful = self._faithful(self.seq2seq.decode(self._summary(learnt), BEAM), learnt)
         faithful = faithful or self.sample(learnt, 8 * BEAM, torch.Generator().manual_seed(0))
         return faithful[0] if faithful else self.terse(learnt)
 
     def sample(self, learnt: Sequence[str], tries: int, random: torch.Generator) -> list[list[str]]:
         """Return the faithful ones among `tries` drawn sentences, likeliest first."""
-        return self._faithful(self.seq2seq.sample(self._ids(learnt), tries, random), learnt)
+        return self._faithful(self.seq2seq.decode(self._summary(learnt), tries, random), learnt)
 
     def terse(self, learnt: Sequence[str]) -> list[str]:
         """Return the concepts as people type them: "a red flower with a yellow centre"."""
@@ -52,8 +51,8 @@ class CaptionWriter:
         text = " with ".join(f"{article(phrase)} {phrase}" for phrase in [subject, *others])
         return self.vocabulary.known(text.split())
 
-    def _ids(self, concepts: Sequence[str]) -> list[int]:
-        return [self.dictionary.index[concept] for concept in concepts]
+    def _summary(self, concepts: Sequence[str]) -> torch.Tensor:
+        return self.seq2seq.summarise([[self.dictionary.index[concept] for concept in concepts]])
 
     def _faithful(self, candidates: list[list[int]], concepts: Sequence[str]) -> list[list[str]]:
         """Keep sentences with these concepts, no other, no stray colour, and a place to copy to."""

@@ -81,7 +81,7 @@ class WordAttention(nn.Module):
     def forward(self, x: Tensor, text: Text) -> tuple[Tensor, Tensor]:
         words = torch.cat([self.blank.expand(len(x), 1, -1), text.words], 1)
         keys = self.key(words).transpose(1, 2)  # batch, channel + 1, word
-        bias = keys[:, -1:].masked_fill(~F.pad(text.mask, (1, 0), value=True)[:, None], -1e4)
+        bias = keys[:, -1:] + F.pad(text.mask.to(keys.dtype).log(), (1, 0))[:, None]
         pixels = x.permute(0, 2, 3, 1).flatten(1, 2)  # batch, pixel, channel
         attention = torch.baddbmm(bias, pixels, keys[:, :-1]).softmax(2)
         pixels = torch.baddbmm(pixels, attention.to(x.dtype), self.value(words))

@@ -45,13 +45,24 @@ class Prior(nn.Module):
         return self.output(hidden).float() + gaussian[..., None] * code
 
     @torch.no_grad()
-    def sample(self, noise: Tensor, sentence: Tensor, concepts: Tensor, guidance: float) -> Tensor:
-        """Carry noise to codes in Euler steps, with classifier-free guidance."""
-        times = (torch.arange(STEPS, device=noise.device) + 0.5) / STEPS
+    def sample(
+        self,
+        code: Tensor,
+        sentence: Tensor,
+        concepts: Tensor,
+        guidance: float,
+        start: float = 0,
+        end: float = 1,
+    ) -> Tensor:
+        """Carry `code` from one time to another in Euler steps, with classifier-free guidance.
+
+        By default that turns noise into image codes.
+        """
+        step = (end - start) / STEPS
+        times = start + step * (torch.arange(STEPS, device=code.device) + 0.5)
         sentence, concepts = (torch.cat([x, torch.zeros_like(x)]) for x in (sentence, concepts))
         conditions = self.condition(sentence, concepts, times[:, None])  # step, 2 × batch, feature
-        code = noise
         for time, condition in zip(times, conditions, strict=True):
             guided, free = self(code.repeat(2, 1), time, condition).chunk(2)
-            code = code + torch.lerp(free, guided, guidance) / STEPS
+            code = code + step * torch.lerp(free, guided, guidance)
         return code

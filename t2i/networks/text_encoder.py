@@ -15,7 +15,7 @@ class Text(NamedTuple):
 
     words: Tensor  # batch, word, feature
     sentence: Tensor  # batch, feature
-    mask: Tensor  # batch, word: False on padding
+    mask: Tensor  # batch, word: False on padding. The generator also takes weights from 0 to 1
 
 
 class TextEncoder(nn.Module):

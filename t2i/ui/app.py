@@ -1,14 +1,19 @@
 """The page, and its server."""
 
+from importlib.metadata import distribution
+
 import gradio as gr
+from gradio.processing_utils import save_file_to_cache
 
 from t2i.errors import UserError
 from t2i.model import Model
-from t2i.ui import caption_tab, generate_tab
+from t2i.ui import caption_tab, explore_tab, generate_tab, pieces, remix_tab
 
 MAX_UPLOAD = "50mb"
 MAX_QUEUE = 64
 CACHE_SECONDS = 3600
+GENERATED_EXAMPLES = 4
+SHIPPED_PHOTOS = ("sklearn/datasets/images/china.jpg", "sklearn/datasets/images/flower.jpg")
 THEME = gr.themes.Default(  # system fonts, so that the page fetches nothing from elsewhere
     primary_hue="rose", font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]
 )
@@ -22,7 +27,7 @@ CSS = """
 .figures figcaption { margin: 2px 0 0; text-align: center; }
 .pictures .grid-wrap { min-height: 0 !important; max-height: none !important; overflow: visible; }
 .pictures .grid-container { grid-template-columns: repeat(auto-fill, minmax(max(130px, 23%), 1fr)); }
-.pictures .caption-label { opacity: 0.85; }
+.pictures .caption-label { opacity: 0.85; max-width: 100%; white-space: normal; text-align: left; }
 """
 
 
@@ -30,12 +35,25 @@ def build(model: Model) -> gr.Blocks:
     cache = (CACHE_SECONDS // 6, CACHE_SECONDS)
     with gr.Blocks(title="t2i", analytics_enabled=False, delete_cache=cache) as page:
         gr.Markdown("# t2i\nPictures from sentences, by a model that never saw a captioned image.")
+        foreign, *photos = example_photos(model, page)
         with gr.Tab("Generate"):
             generate_tab.build(model)
         with gr.Tab("Caption"):
-            caption_tab.build(model)
+            caption_tab.build(model, [*photos, foreign])
+        with gr.Tab("Remix"):
+            remix_tab.build(model, photos)
+        with gr.Tab("Explore"):
+            explore_tab.build(model, photos)
     page.queue(max_size=MAX_QUEUE)
     return page
+
+
+def example_photos(model: Model, page: gr.Blocks) -> list[str]:
+    """Put scikit-learn's temple and flower, and a few generated pictures, in the page's cache."""
+    shipped = [str(distribution("scikit-learn").locate_file(name)) for name in SHIPPED_PHOTOS]
+    readings = [model.read(sentence) for sentence in model.config.examples[:GENERATED_EXAMPLES]]
+    with pieces.tiles(model.stream(readings, seed=0)) as tiles:
+        return [save_file_to_cache(path, page.GRADIO_CACHE) for path in shipped + [p for p, _ in tiles]]
 
 
 def serve(model: Model, port: int | None, open_browser: bool) -> None:

@@ -28,6 +28,7 @@ def build(model: Model) -> None:
             0, MAX_GUIDANCE, model.config.guidance, step=0.1, label="Guidance",
             info="Higher is more typical, lower more varied.",
         )  # fmt: skip
+        dropped = gr.File(label="Restore from a PNG", height=130, elem_id="restore")
     notes = gr.HTML(padding=False, elem_id="notes")
     gallery = pieces.gallery("gallery")
     download = gr.DownloadButton(visible=False, size="md")
@@ -61,10 +62,20 @@ def build(model: Model) -> None:
     def select(shown: Shown, files: pieces.Tiles, event: gr.SelectData) -> tuple[str, gr.DownloadButton]:
         return explain(shown, files, event.index)
 
+    def restore(path: str) -> dict[Any, Any]:
+        try:
+            settings = model.settings_of(pieces.upload(path))
+        except UserError as error:
+            return {notes: pieces.notes([error]), dropped: None}
+        return dict(
+            zip((sentence, seed, guidance, count, notes, dropped), (*settings, 1, "", None), strict=True)
+        )
+
     quiet: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
     wiring = (generate, [sentence, count, seed, guidance], [gallery, notes, shown])
     typed = gr.on([sentence.submit, button.click], *wiring, api_name="generate", show_progress_on=gallery)
     clicked = examples.load_input_event.then(*wiring, api_visibility="private", show_progress_on=gallery)
     for event in (typed, clicked):
         event.then(explain, [shown, gallery], [details, download], **quiet)
+    dropped.upload(restore, dropped, [sentence, seed, guidance, count, notes, dropped], **quiet)
     gallery.select(select, [shown, gallery], [details, download], **quiet)

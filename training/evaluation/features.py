@@ -17,8 +17,8 @@ from torch.nn import functional as F
 
 from t2i import hub, storage
 from t2i.devices import best_device
+from t2i.networks.backbone import fold_batch_norms
 from training.console import say
-from training.networks.backbone import fold_batch_norms
 from training.photo_files import find_photos, read_squares
 
 INCEPTION, DINO = "timm/inception_v3.tv_in1k", "facebook/dinov2-small"

@@ -9,9 +9,9 @@ from torch.nn import functional as F
 
 from t2i import storage
 from t2i.devices import autocast
+from t2i.networks.backbone import Backbone
+from t2i.networks.code_basis import CodeBasis, describe
 from training.console import batches
-from training.networks.backbone import Backbone
-from training.networks.code_basis import CodeBasis, describe
 from training.networks.image_encoder import region_features
 from training.run_folder import Run
 from training.views import VIEWS, load_views

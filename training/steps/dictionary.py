@@ -9,6 +9,7 @@ from importlib.resources import files
 from t2i import reading, storage
 from t2i.concepts.colour import ColourDetector
 from t2i.concepts.dictionary import MAIN_PART, Dictionary
+from t2i.errors import UserError
 from t2i.text import SPECIAL_WORDS, Vocabulary, tokenize
 from training.run_folder import Run
 
@@ -27,6 +28,10 @@ def main(run: Run) -> None:
         corpus = [tokenize(sentence) for sentence in run.corpus]
         dictionary = build_dictionary(things, colours, corpus)
         vocabulary = build_vocabulary(dictionary, corpus)
+    if unknown := set(run.recipe.favoured) - set(dictionary.concepts):
+        raise UserError(
+            f"The favoured “{min(unknown)}” is no concept. Choose from: {', '.join(dictionary.concepts)}."
+        )
     for example in run.recipe.examples:  # a bad one is refused now, not at the first sample sheet
         reading.read(example, vocabulary, dictionary)
     storage.write_json(run.folder / "dictionary.json", dictionary)

@@ -9,7 +9,7 @@ from t2i.config import Config, Training
 from training.run_folder import Run
 from training.sheets import example_sentences, sample_sheet
 
-NETWORKS = ("generator", "prior", "text_encoder", "seq2seq", "code_basis", "probe")
+NETWORKS = ("generator", "prior", "text_encoder", "seq2seq", "code_basis", "probe", "captioner", "sources")
 CARD = """\
 ---
 pipeline_tag: text-to-image
@@ -45,9 +45,17 @@ def main(run: Run) -> None:
         settings={key: value for key, value in asdict(recipe).items() if key != "sizes"},
     )
     config = Config(
-        recipe.name, recipe.sizes, recipe.guidance, example_sentences(run), run.plan.detectors,
-        run.probe_config, training, run.vocabulary, run.dictionary,
-    )  # fmt: skip
+        recipe=recipe.name,
+        sizes=recipe.sizes,
+        guidance=recipe.guidance,
+        examples=example_sentences(run),
+        backbone=recipe.backbone,
+        detectors=run.plan.detectors,
+        probe=run.probe_config,
+        training=training,
+        vocabulary=run.vocabulary,
+        dictionary=run.dictionary,
+    )
     storage.write_json(folder / "config.json", config)
 
     painter = t2i.load(folder).painter

@@ -5,8 +5,8 @@ from torch.nn import functional as F
 
 from t2i import storage
 from t2i.errors import UserError
-from t2i.networks.seq2seq import MAX_LENGTH
-from t2i.text import PAD, SPECIAL_WORDS, tokenize
+from t2i.networks.seq2seq import MAX_LENGTH, Decoder
+from t2i.text import PAD, SPECIAL_WORDS, Vocabulary, tokenize
 from training.loop import Losses, fit
 from training.run_folder import Run
 
@@ -28,17 +28,24 @@ def main(run: Run) -> None:
                 "used twice. Give a few hundred short sentences or more."
             )
         concepts = [[dictionary.index[c] for c in dictionary.concepts_in(s)] for s in sentences]
-        _, start, end = SPECIAL_WORDS
 
         def losses() -> Losses:
             rows = torch.randint(len(sentences), (BATCH,)).tolist()
-            ids = torch.tensor(vocabulary.encode([[start, *sentences[i], end] for i in rows]))
-            ids = ids.to(run.device)
             # Detections come in order of confidence, so half of the lists are shuffled.
             lists = [concepts[i] for i in rows]
             lists[::2] = [[row[k] for k in torch.randperm(len(row))] for row in lists[::2]]
-            logits, _ = network(network.summarise(lists), ids[:, :-1])
-            return {"words": F.cross_entropy(logits.flatten(0, 1), ids[:, 1:].flatten(), ignore_index=PAD)}
+            return word_loss(network, network.summarise(lists), [sentences[i] for i in rows], vocabulary)
 
         fit(run, "seq2seq", network, losses, run.recipe.seq2seq_steps, share=0.04, rate=4e-3)
     storage.write_weights(run.networks, "seq2seq", network)
+
+
+def word_loss(
+    network: Decoder, summaries: torch.Tensor, sentences: list[list[str]], vocabulary: Vocabulary
+) -> Losses:
+    _, start, end = SPECIAL_WORDS
+    ids = torch.tensor(
+        vocabulary.encode([[start, *words, end] for words in sentences]), device=summaries.device
+    )
+    logits, _ = network(summaries, ids[:, :-1])
+    return {"words": F.cross_entropy(logits.flatten(0, 1), ids[:, 1:].flatten(), ignore_index=PAD)}

@@ -18,7 +18,7 @@ class Backbone(nn.Module):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        folder = hub.fetch(name, "Training")
+        folder = hub.fetch(name, "Finding a photo's image code")
         import timm
 
         network = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()

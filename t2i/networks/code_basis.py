@@ -8,6 +8,8 @@ from torch.nn import functional as F
 
 from t2i.config import GRID, Sizes
 
+COLOUR_CHANNELS = 3  # the last of the grid's
+
 
 class Whitening(nn.Module):
     mean: Tensor
@@ -33,8 +35,8 @@ class CodeBasis(nn.Module):
     def __init__(self, channels: list[int], sizes: Sizes) -> None:
         super().__init__()
         self.parts = nn.ModuleList([
-            Whitening(channels[2], sizes.grid_code - 3),
-            Whitening(3, 3),
+            Whitening(channels[2], sizes.grid_code - COLOUR_CHANNELS),
+            Whitening(3, COLOUR_CHANNELS),
             Whitening(channels[3], sizes.global_code),
         ])  # fmt: skip
 
