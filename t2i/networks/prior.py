@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from t2i.config import Sizes
 
-STEPS = 12
+STEPS = 8
+SPREAD = 1.1  # so few Euler steps shrink the codes by about this much; wider noise makes up for it
 TIME_FREQUENCIES = 8
 
 
@@ -58,6 +59,7 @@ class Prior(nn.Module):
 
         By default that turns noise into image codes.
         """
+        code = SPREAD * code if start == 0 else code
         step = (end - start) / STEPS
         times = start + step * (torch.arange(STEPS, device=code.device) + 0.5)
         sentence, concepts = (torch.cat([x, torch.zeros_like(x)]) for x in (sentence, concepts))
