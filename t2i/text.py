@@ -18,7 +18,7 @@ def tokenize(sentence: str) -> list[str]:
     """Split into lower-case words, without punctuation, accents or apostrophes."""
     plain = re.sub("['`\u00b4\u2018\u2019\u02bc]", "", sentence)
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", plain).casefold())
-    return re.findall(r"[^\W_]+", plain)
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFC", plain))
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ TINY = (
     "prior_steps=400", "captioner_steps=150", "sizes.prototypes=32", "sizes.clusters=3",
     "sizes.mixture=8", "gan_images=480", "finetune_images=32", "batch=4", "last_stage_from=0.9",
     "learning_rate=0.003", "orthogonal_rate=0.005", "probe_photos=8", "warm_up_images=8",
-    "weak_share=0.25", "sampled_captions=2", "corpus_captions=2",
+    "weak_share=0.25", "thumbnail_weight=200", "sampled_captions=2", "corpus_captions=2",
     'examples=["a red flower", "a blue tulip"]',
 )  # fmt: skip
 

@@ -16,16 +16,18 @@ from t2i.text import tokenize
 from tests import drawn
 from training import cli, pipeline
 from training.captions import Pairs, disagree
-from training.evaluation.colour_judge import main_colours
-from training.evaluation.features import extract, thumbnail
 from training.gan_batches import Batches
 from training.loop import Loop
 from training.run_folder import Run
 
 
 def colour_agreement(model):
+    """The share of images whose middle is mostly nearer the colour asked for than any other drawn one."""
+    palette = np.array([*drawn.PETALS.values(), *drawn.CENTRES.values(), (20, 95, 30)])
     images = model.generate([f"this flower has petals that are {c}" for c in drawn.PETALS], n=4, seed=0)
-    return np.mean(np.array(main_colours(*extract(images, [thumbnail]))) == np.repeat(list(drawn.PETALS), 4))
+    middles = np.array(images, float)[:, 64:192:4, 64:192:4, None]
+    nearest = np.linalg.norm(middles - palette, axis=-1).argmin(-1)
+    return np.mean([(pixels == i // 4).mean() > 0.5 for i, pixels in enumerate(nearest)])
 
 
 @pytest.fixture

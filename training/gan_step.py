@@ -151,7 +151,7 @@ class Gan:
         )
         regions, vectors = self.image_encoder(*region_features(images, features))
         word, sentence = losses.damsm(regions, vectors, batch.text, disagree(batch.concepts, batch.named))
-        matching = losses.matching(fake, real, images, photos)
+        matching = losses.matching(fake, real) + recipe.thumbnail_weight * losses.thumbnail(images, photos)
         assert second.attention is not None
         attention = losses.attention_guidance(
             second.attention[:, ::2, ::2], batch.regions.permute(0, 2, 3, 1)

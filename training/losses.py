@@ -59,13 +59,18 @@ def concept_discrimination(logits: Tensor, concepts: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits, concepts.float(), reduction="none").sum(1).mean()
 
 
-def matching(fake: Sequence[Tensor], real: Sequence[Tensor], images: Tensor, photos: Tensor) -> Tensor:
-    """Return each sample's distance from its photo, in pooled features and in a thumbnail."""
-    distance = 2 * F.adaptive_avg_pool2d(images - photos, 8).abs().mean((1, 2, 3))
+def matching(fake: Sequence[Tensor], real: Sequence[Tensor]) -> Tensor:
+    """Return each sample's cosine distance from its photo in pooled features, summed over levels."""
+    distances = []
     for ours, theirs, grid in zip(fake, real, MATCHING_GRIDS, strict=True):
         a, b = (F.avg_pool2d(x.float(), x.shape[2] // grid) for x in (ours, theirs))
-        distance = distance + 1 - F.cosine_similarity(a, b).mean((1, 2))
-    return distance
+        distances.append(1 - F.cosine_similarity(a, b).mean((1, 2)))
+    return torch.stack(distances).sum(0)
+
+
+def thumbnail(images: Tensor, photos: Tensor) -> Tensor:
+    """Return each sample's distance from its photo at 8×8 pixels."""
+    return F.adaptive_avg_pool2d(images - photos, 8).abs().mean((1, 2, 3))
 
 
 def attention_guidance(attention: Tensor, regions: Tensor) -> Tensor:

@@ -58,6 +58,7 @@ class Recipe:
     # Weights of the generator's losses.
     matching_weight: float = 8.0
     final_matching_weight: float = 3.0
+    thumbnail_weight: float = 2.0  # within the matching loss
     detail_weight: float = 0.5
     pair_weight: float = 0.5
     vcd_weight: float = 0.5

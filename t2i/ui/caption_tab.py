@@ -33,6 +33,7 @@ def build(model: Model, photos: list[str]) -> None:
         if not photo:
             yield None, "", "", [], ""
             return
+        progress(None, desc="Looking. The first photo downloads two networks, 110 MB in all.")
         try:
             upright = pieces.upload(photo)
             result = model.caption(upright)

@@ -37,7 +37,7 @@ def build(model: Model, photos: list[str]) -> None:
         photo, sentence = pieces.photo_input("Picture"), gr.Textbox(label="Sentence", max_lines=1)
         examples = {
             f"{name(path)} → {text}": [path, text]
-            for path, text in zip(photos, reversed(sentences[:4]), strict=False)
+            for path, text in zip(photos, sentences[3:7] or sentences, strict=False)
         }
         pieces.tool("edit", edit, [photo, sentence], examples)
     with gr.Tab("Mix sentences"):
