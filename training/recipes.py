@@ -50,14 +50,14 @@ class Recipe:
     warm_up_images: NonNegativeInt = 1600  # for a new discriminator alone, after --from
     code_noise: float = 0.15
     weak_share: Share = 0.125  # of each batch, whose code is mostly noise so that words matter
-    corpus_share: Share = 0.375  # of each fine-tuning batch, made from corpus sentences
+    corpus_share: Share = 0.25  # of each fine-tuning batch, made from corpus sentences
     favoured: tuple[str, ...] = ()  # concepts that users will ask for most
     favour: PositiveFloat = 6.0  # how many times as often the GAN sees their photos
     compile: bool = False
 
     # Weights of the generator's losses.
     matching_weight: float = 8.0
-    final_matching_weight: float = 3.0
+    final_matching_weight: float = 6.0
     thumbnail_weight: float = 2.0  # within the matching loss
     detail_weight: float = 0.5
     pair_weight: float = 0.5
