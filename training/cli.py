@@ -20,6 +20,7 @@ STEP_HELP = {
     "prior": "learn to draw image codes for a sentence",
     "captioner": "learn to write a sentence from an image code",
     "sources": "keep prototypes and fit mixtures, for novel pairs",
+    "targets": "keep what the teacher network sees in each photo",
     "gan": "train the GAN on pseudo pairs, with VCD",
     "finetune": "fine-tune it on real sentences, with GSC",
     "export": "write RUN/model",

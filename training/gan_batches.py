@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 
 from t2i.concepts.detector import MAX_CONCEPTS
+from t2i.config import GRID
 from t2i.networks.text_encoder import Text
 from training.captions import Pairs, Sentences, disagree, trimmed
 from training.run_folder import Run
 from training.views import VIEWS, load_views, view_of
 
 WEAK_CODE = 0.5  # how much of a weakened code is left
+FEWEST_PHOTOS = 30  # a concept with fewer is balanced as if it had this many
 CANDIDATES = 16  # sentences tried as mismatches
 
 
@@ -33,6 +35,7 @@ class Batch:
     named: Tensor  # what its sentence names
     match: Tensor  # how far it should match the photo, from 0 to 1
     regions: Tensor  # batch, word, y, x: where each word's concept lies in the photo
+    targets: tuple[Tensor, Tensor] | None  # the teacher's features, for the first rows: those with a match
 
 
 class Batches:
@@ -46,7 +49,10 @@ class Batches:
         self.prior = run.frozen("prior", run.new_prior()) if fine_tuning else None
         favoured = [run.dictionary.index[concept] for concept in run.recipe.favoured]
         shown = self.pairs.photo_concepts[:, favoured].any(1)[self.pairs.photos]
-        self.weights = torch.where(shown, run.recipe.favour, 1.0)
+        counts = self.pairs.photo_concepts.sum(0)
+        rarest = torch.where(self.pairs.photo_concepts, counts, len(run.photo_names)).amin(1)
+        rarity = rarest.clamp_min(FEWEST_PHOTOS)[self.pairs.photos] ** -run.recipe.balance
+        self.weights = rarity * torch.where(shown, run.recipe.favour, 1.0)
         self.codes = torch.from_numpy(np.array(run.array("codes")))
         self.region_bits = torch.from_numpy(np.array(run.array("regions")))
         self.bits_of = torch.zeros(len(run.photo_names), len(run.dictionary.concepts) + 1, dtype=torch.uint8)
@@ -62,6 +68,13 @@ class Batches:
     def photos(self, count: int) -> Tensor:
         photos = self.pairs.photos[self.pairs.draw(count)]
         return load_views(self.run.photos, photos, torch.randint(VIEWS, (count,))).to(self.device)
+
+    def targets(self, photos: Tensor, views: Tensor) -> tuple[Tensor, Tensor]:
+        whole, patches = (
+            torch.from_numpy(self.run.array(name)[photos.numpy()]).float()
+            for name in ("whole_targets", "patch_targets")
+        )
+        return whole.to(self.device), view_of(patches, photos, views, GRID).to(self.device)
 
     @torch.no_grad()
     def draw(self) -> Batch:
@@ -115,4 +128,5 @@ class Batches:
             named=named.to(device),
             match=match.to(device),
             regions=regions.to(device) * text.mask[:, :, None, None],
+            targets=self.targets(photos[match > 0], views[match > 0]) if self.recipe.teacher_weight else None,
         )

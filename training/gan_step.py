@@ -15,6 +15,7 @@ from training.gan_batches import Batch
 from training.loop import Losses, Stateful
 from training.networks.discriminator import DETAIL_DEPTH, Discriminator
 from training.networks.image_encoder import region_features
+from training.networks.teacher import SAMPLE_PATCHES, Teacher
 from training.orthogonal import Orthogonal, is_matrix
 from training.run_folder import Run
 from training.steps.damsm import new_image_encoder
@@ -48,6 +49,7 @@ class Gan:
         self.recipe = recipe = run.recipe
         self.device = run.device
         self.backbone = Backbone(recipe.backbone).to(run.device)
+        self.teacher = Teacher(recipe.teacher, run.device) if recipe.teacher_weight else None
         self.image_encoder = run.frozen("image_encoder", new_image_encoder(run))
         self.generator = Generator(recipe.sizes).to(run.device)
         run.inherit("generator", self.generator)
@@ -166,6 +168,11 @@ class Gan:
             "attention": recipe.attention_weight * (batch.match * attention).mean(),
             "stage0": 4 * F.l1_loss(first.image, F.avg_pool2d(second.image.detach(), 2)),
         }
+        if self.teacher and batch.targets and (count := len(batch.targets[0])):
+            taught = images[:count]
+            taught.register_hook(clip_outliers)
+            distances = losses.teaching(self.teacher(taught, SAMPLE_PATCHES), batch.targets)
+            ours["teacher"] = recipe.teacher_weight * (batch.match[:count] * distances).sum() / len(images)
         theirs = {
             "d_whole": losses.hinge(real_logits, fake_logits),
             "d_pair": losses.pair(real_pair, fake_pair, wrong_pair, batch.has_mismatch),

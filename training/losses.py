@@ -68,6 +68,13 @@ def matching(fake: Sequence[Tensor], real: Sequence[Tensor]) -> Tensor:
     return torch.stack(distances).sum(0)
 
 
+def teaching(seen: tuple[Tensor, Tensor], targets: tuple[Tensor, Tensor]) -> Tensor:
+    """Return each sample's cosine distance from its photo in the teacher's features, whole and on a grid."""
+    patches = F.adaptive_avg_pool2d(seen[1], targets[1].shape[2])
+    whole = F.cosine_similarity(seen[0], targets[0])
+    return 2 - whole - F.cosine_similarity(patches, targets[1]).mean((1, 2))
+
+
 def thumbnail(images: Tensor, photos: Tensor) -> Tensor:
     """Return each sample's distance from its photo at 8×8 pixels."""
     return F.adaptive_avg_pool2d(images - photos, 8).abs().mean((1, 2, 3))

@@ -25,6 +25,7 @@ from training.steps import (
     probe,
     seq2seq,
     sources,
+    targets,
 )
 
 STEPS: dict[str, Callable[[Run], None]] = {
@@ -39,6 +40,7 @@ STEPS: dict[str, Callable[[Run], None]] = {
     "prior": prior.main,
     "captioner": captioner.main,
     "sources": sources.main,
+    "targets": targets.main,
     "gan": gan.main,
     "finetune": gan.finetune,
     "export": export.main,

@@ -74,6 +74,8 @@ def open_run(folder: Path, plan: Plan) -> Run:
         _prepare_resume(Run(folder), plan)
     else:
         hub.fetch(plan.recipe.backbone, "Training")
+        if plan.recipe.teacher_weight:
+            hub.fetch(plan.recipe.teacher, "Training")
         if "folders" in plan.detectors and not plan.origin:
             hub.fetch(plan.recipe.probe_backbone, "The folders detector")
         if plan.origin:

@@ -24,8 +24,9 @@ class Recipe:
     guidance: float = 1.5
     examples: tuple[str, ...] = ()  # for sheets and the app; by default, the commonest subjects
 
-    # Frozen networks: DINOv2 for the folder probe; a timm ResNet or EfficientNet for the rest.
+    # Frozen networks: DINOv2 for the folder probe and the teacher; a timm ResNet or EfficientNet for the rest.
     probe_backbone: str = "facebook/dinov2-small"
+    teacher: str = "facebook/dinov2-small"
     backbone: str = "timm/efficientnet_b0.ra_in1k"
     probe_photos: PositiveInt = 24  # of each sub-folder
 
@@ -51,6 +52,7 @@ class Recipe:
     code_noise: float = 0.15
     weak_share: Share = 0.125  # of each batch, whose code is mostly noise so that words matter
     corpus_share: Share = 0.25  # of each fine-tuning batch, made from corpus sentences
+    balance: Share = 0.5  # at 1, the GAN sees the photos of a rare concept as often as those of a common one
     favoured: tuple[str, ...] = ()  # concepts that users will ask for most
     favour: PositiveFloat = 6.0  # how many times as often the GAN sees their photos
     compile: bool = False
@@ -59,6 +61,7 @@ class Recipe:
     matching_weight: float = 8.0
     final_matching_weight: float = 6.0
     thumbnail_weight: float = 2.0  # within the matching loss
+    teacher_weight: float = 10.0
     detail_weight: float = 0.5
     pair_weight: float = 0.5
     vcd_weight: float = 0.5

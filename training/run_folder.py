@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from t2i import storage
 from t2i.concepts.dictionary import Dictionary
@@ -119,6 +121,24 @@ class Run:
 
     def array(self, name: str) -> NDArray[Any]:
         return np.load(self.folder / f"{name}.npy", mmap_mode="r")
+
+    @contextmanager
+    def photo_arrays(self) -> Iterator[Callable[..., None]]:
+        """Yield a function that fills some rows of named half-precision arrays, one row a photo."""
+        arrays: dict[str, np.memmap] = {}
+        with ExitStack() as stack:
+
+            def write(rows: slice, **results: Tensor) -> None:
+                for name, result in results.items():
+                    if name not in arrays:
+                        path = stack.enter_context(storage.atomic(self.folder / f"{name}.npy"))
+                        shape = (len(self.photo_names), *result.shape[1:])
+                        arrays[name] = np.lib.format.open_memmap(path, "w+", np.float16, shape)
+                    arrays[name][rows] = result.cpu().numpy()
+
+            yield write
+            while arrays:
+                arrays.popitem()[1].flush()
 
     def write_lines(self, name: str, records: Iterable[object]) -> None:
         with storage.atomic(self.folder / name) as path, path.open("w", encoding="utf-8") as file:

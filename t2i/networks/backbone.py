@@ -23,6 +23,7 @@ class Backbone(nn.Module):
 
         network = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()
         fold_batch_norms(network)
+        unstride_depthwise(network)
         if hasattr(network, "layer1"):
             stem = [network.conv1, network.bn1, network.act1, network.maxpool]
             levels = [[*stem, network.layer1], [network.layer2], [network.layer3], [network.layer4]]
@@ -46,6 +47,15 @@ class Backbone(nn.Module):
         for level in self.levels[:depth]:
             features.append(level(features[-1]))
         return features[1:]
+
+
+def unstride_depthwise(network: nn.Module) -> None:
+    """Convolve everywhere and then skip pixels: on the CPU, the strided gradient is 20 times slower."""
+    for parent in list(network.modules()):
+        for name, conv in list(parent.named_children()):
+            if isinstance(conv, nn.Conv2d) and conv.groups > 1 and conv.stride == (2, 2):
+                conv.stride = (1, 1)
+                setattr(parent, name, nn.Sequential(conv, nn.AvgPool2d(1, 2)))
 
 
 def fold_batch_norms(network: nn.Module) -> None:

@@ -1,8 +1,5 @@
 """Give each view of each photo an image code, and keep the features that the DAMSM learns from."""
 
-from contextlib import ExitStack
-
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -38,23 +35,10 @@ def main(run: Run) -> None:
     storage.write_weights(run.networks, "code_basis", basis)
     basis = run.frozen("code_basis", basis)  # rounded, as a later --from will read it
 
-    with ExitStack() as stack:
-        arrays: dict[str, np.memmap] = {}
+    with run.photo_arrays() as write:
         for rows in batches(count, 4, "codes"):
             photos = torch.arange(rows.start, rows.stop)
             images, features = look(photos.repeat_interleave(VIEWS), torch.arange(VIEWS).repeat(len(photos)))
             regions, whole = region_features(images, features)
-            results = {
-                "codes": basis(describe(images, features)).unflatten(0, (-1, VIEWS)),
-                "region_features": regions[::VIEWS],
-                "whole_features": whole[::VIEWS],
-            }
-            for name, result in results.items():
-                if name not in arrays:
-                    path = stack.enter_context(storage.atomic(run.folder / f"{name}.npy"))
-                    arrays[name] = np.lib.format.open_memmap(
-                        path, "w+", np.float16, (count, *result.shape[1:])
-                    )
-                arrays[name][rows] = result.cpu().numpy()
-        while arrays:
-            arrays.popitem()[1].flush()
+            codes = basis(describe(images, features)).unflatten(0, (-1, VIEWS))
+            write(rows, codes=codes, region_features=regions[::VIEWS], whole_features=whole[::VIEWS])
