@@ -1,6 +1,7 @@
 """Files from the Hugging Face Hub."""
 
 from pathlib import Path
+from typing import Any
 
 from t2i.errors import UserError
 
@@ -11,7 +12,7 @@ def fetch(name: str, purpose: str) -> Path:
         return Path(name)
     from huggingface_hub import snapshot_download
 
-    patterns = ["config.json", "*.safetensors"]
+    patterns = ["*.json", "*.safetensors", "merges.txt"]
     for offline in (True, False):
         try:
             folder = Path(snapshot_download(name, allow_patterns=patterns, local_files_only=offline))
@@ -25,3 +26,14 @@ def fetch(name: str, purpose: str) -> Path:
         f"{purpose} needs {name} from huggingface.co, and the download failed ({cause}). "
         "Check the name, connect to the internet and try again."
     )
+
+
+def pretrained(kind: Any, name: str, purpose: str, **options: Any) -> Any:
+    """Load a transformers network of this class for inference, without its chatter or anyone's own code."""
+    folder = fetch(name, purpose)
+    from transformers import logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    network = kind.from_pretrained(folder, use_safetensors=True, trust_remote_code=False, **options)
+    return network.eval().requires_grad_(False)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from t2i import reading, storage
-from t2i.concepts.captions import CaptionWriter
+from t2i.concepts.captions import CaptionWriter, caption_writer
 from t2i.concepts.catalogue import load_detector
 from t2i.concepts.detector import Concept, Detector, top_concepts
 from t2i.devices import best_device
@@ -248,7 +248,7 @@ class Model:
 
     def _codes(self, *images: ImageSource) -> torch.Tensor:
         photos = [read_image(image) for image in images]
-        if None in self._detector.detect(photos):
+        if not self.config.dictionary.for_scenes and None in self._detector.detect(photos):
             raise UserError(f"{self._foreign}. Give a photo of its subject.")
         return self.remixer.codes(photos)
 
@@ -267,13 +267,13 @@ class Model:
 
     @cached_property
     def _detector(self) -> Detector:
-        return load_detector(self.config.detectors, self.config.probe, self.folder)
+        return load_detector(self.config.detectors, self.config.probe, self.folder, self.config.dictionary)
 
     @cached_property
     def _writer(self) -> CaptionWriter:
         vocabulary, dictionary = self.config.vocabulary, self.config.dictionary
         empty = Seq2Seq(len(dictionary.concepts), len(vocabulary.words), self.config.sizes.seq2seq)
-        return CaptionWriter(storage.read_weights(self.folder, "seq2seq", empty), vocabulary, dictionary)
+        return caption_writer(storage.read_weights(self.folder, "seq2seq", empty), vocabulary, dictionary)
 
     def _settings(
         self, n: int, seed: int | None, guidance: float | None, times: int = 1

@@ -5,7 +5,8 @@ import re
 import textwrap
 from dataclasses import dataclass
 
-from t2i.concepts.dictionary import CLAUSE_WORDS, MAIN_PART, Dictionary
+from t2i.concepts.dictionary import Dictionary
+from t2i.concepts.grammar import CLAUSE_WORDS
 from t2i.errors import UserError
 from t2i.text import MAX_WORDS, Vocabulary, tokenize
 
@@ -77,6 +78,6 @@ def _with_suggestion(word: str, vocabulary: Vocabulary) -> str:
 
 
 def _hints(dictionary: Dictionary) -> str:
-    colours = [c.split()[0] for c in dictionary.concepts if c.endswith(f" {MAIN_PART}")]
-    things = sorted((c for c in dictionary.concepts if c in dictionary.phrases), key=len)
+    colours = dictionary.main_colours(dictionary.concepts)
+    things = sorted(dictionary.things, key=len)
     return ", ".join(colours + (things[:8] or dictionary.general_words[:1]))

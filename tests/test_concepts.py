@@ -7,7 +7,7 @@ from t2i.concepts.colour import ColourDetector
 from t2i.concepts.detector import Combined, Concept, top_concepts
 from t2i.text import tokenize
 from tests import drawn
-from training.steps.dictionary import build_dictionary
+from training.lexicon import flower_dictionary
 
 THINGS = [
     "hot dog",
@@ -20,7 +20,7 @@ THINGS = [
     "red ginger",
     "roses",
 ]
-DICTIONARY = build_dictionary(THINGS, ColourDetector().classes, [["a", "dog"]] * 20)
+DICTIONARY = flower_dictionary(THINGS, ColourDetector().classes, [["a", "dog"]] * 20)
 
 
 @pytest.mark.parametrize(

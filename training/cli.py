@@ -67,7 +67,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     one.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
     one.add_argument("--recipe", default="fast", help="default: fast")
-    one.add_argument("--detector", help="colour, folders or colour,folders (default: all that apply)")
+    one.add_argument(
+        "--detector",
+        help="colour, objects[=HUB_ID], faster-rcnn, open=CLASSES.txt or coco=INSTANCES.json, and folders "
+        "after a comma (default: colour for flowers, else objects; and folders if there are any)",
+    )
     one.add_argument("--minutes", type=float, help="time for the whole run, added up over resumes")
     one.add_argument("--from", dest="origin", metavar="MODEL", help="go on from a model")
     one.add_argument(

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from t2i.concepts.detector import MAX_CONCEPTS
 from t2i.config import GRID
 from t2i.networks.text_encoder import Text
 from training.captions import Pairs, Sentences, disagree, trimmed
@@ -58,7 +57,7 @@ class Batches:
         self.bits_of = torch.zeros(len(run.photo_names), len(run.dictionary.concepts) + 1, dtype=torch.uint8)
         bits = self.bits_of.numpy()  # photo, concept; the last column is for words that name none
         for photo, concepts in enumerate(run.photo_concepts):
-            for k, concept in enumerate(concepts[:MAX_CONCEPTS]):
+            for k, concept in enumerate(concepts):
                 for name in run.dictionary.with_families([concept]):
                     bits[photo, run.dictionary.index[name]] |= 1 << k
 

@@ -1,7 +1,7 @@
 """Finding and reading the photos of a folder."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from PIL import Image
 
 from t2i.errors import UserError
 from t2i.images import read_image, square
+from t2i.text import tokenize
 from training.console import batches
 
 SUFFIXES = frozenset(".jpg .jpeg .jfif .png .webp .avif .heic .heif .bmp .gif .tif .tiff".split())
@@ -28,6 +29,16 @@ def find_photos(folder: Path) -> list[Path]:
     if not paths:
         raise UserError(f"{folder} holds no photos. Give a folder of JPEG, PNG or HEIC files.")
     return paths
+
+
+def folder_class(photo_name: str) -> str | None:
+    """Return the words of a photo's first sub-folder, if it is in one."""
+    folder, slash, _ = photo_name.partition("/")
+    return " ".join(tokenize(folder)) or None if slash else None
+
+
+def folder_classes(photo_names: Iterable[str]) -> list[str]:
+    return sorted({name for name in map(folder_class, photo_names) if name})
 
 
 def read_squares(

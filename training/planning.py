@@ -8,14 +8,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from t2i import hub, reading, storage
-from t2i.concepts.catalogue import DETECTORS
 from t2i.config import Config
 from t2i.errors import UserError
 from t2i.text import read_sentences
-from training import recipes
-from training.photo_files import find_photos
+from training import detectors, recipes
+from training.photo_files import find_photos, folder_classes
 from training.run_folder import Plan, Run
-from training.steps.dictionary import folder_classes
 
 
 def make_plan(
@@ -28,29 +26,29 @@ def make_plan(
     corpus = read_sentences(sentences)
     photos = {path.relative_to(images).as_posix(): path for path in find_photos(images)}
     classes = folder_classes(photos)
-    detectors = [name.strip() for name in detector.split(",")] if detector else []
-    if unknown := set(detectors) - set(DETECTORS):
-        raise UserError(f"There is no detector called {min(unknown)}. Choose from: {', '.join(DETECTORS)}.")
+    chosen = detectors.parse(detector) if detector else []
 
     if origin:
         config = storage.read_config(storage.find(origin))
-        _check_origin(origin, config, detectors, classes)
+        _check_origin(origin, config, chosen, classes)
         for example in settings.examples:
             reading.read(example, config.vocabulary, config.dictionary)
-        detectors = config.detectors
+        chosen = chosen or config.detectors
         settings = replace(settings, sizes=config.sizes, backbone=config.backbone)
-    elif "folders" in detectors and not classes:
+    elif "folders" in chosen and not classes:
         raise UserError(f"{images} has no sub-folders for the folders detector to learn. Make some.")
-    detectors = sorted(set(detectors or (DETECTORS if classes else ["colour"])))
+    chosen = chosen or detectors.default(corpus, bool(classes))
 
     sizes = {name: path.stat().st_size if path.exists() else 0 for name, path in photos.items()}
     fingerprint = hashlib.sha256(json.dumps([sizes, corpus]).encode()).hexdigest()
-    return Plan(images.resolve(), sentences.resolve(), fingerprint, detectors, settings, origin, minutes)
+    return Plan(images.resolve(), sentences.resolve(), fingerprint, chosen, settings, origin, minutes)
 
 
-def _check_origin(origin: str, config: Config, detectors: list[str], classes: list[str]) -> None:
-    if detectors and set(detectors) != set(config.detectors):
+def _check_origin(origin: str, config: Config, chosen: list[str], classes: list[str]) -> None:
+    if chosen and set(detectors.portable(chosen)) != set(config.detectors):
         raise UserError(f"{origin} uses the detectors {','.join(config.detectors)}. Leave --detector out.")
+    if "coco" in config.detectors and not chosen:
+        raise UserError(f"{origin} learnt from ready detections. Give them again with --detector coco=FILE.")
     new = [name for name in classes if not config.dictionary.concept_of(name)]
     if new and "folders" in config.detectors:
         raise UserError(
@@ -74,6 +72,8 @@ def open_run(folder: Path, plan: Plan) -> Run:
         _prepare_resume(Run(folder), plan)
     else:
         hub.fetch(plan.recipe.backbone, "Training")
+        if not plan.origin:
+            detectors.object_classes(plan.detectors)  # downloads the detector, or reads its file
         if plan.recipe.teacher_weight:
             hub.fetch(plan.recipe.teacher, "Training")
         if "folders" in plan.detectors and not plan.origin:

@@ -24,11 +24,13 @@ class Recipe:
     guidance: float = 1.5
     examples: tuple[str, ...] = ()  # for sheets and the app; by default, the commonest subjects
 
-    # Frozen networks: DINOv2 for the folder probe and the teacher; a timm ResNet or EfficientNet for the rest.
+    # Frozen networks: DINOv2 for the probe and the teacher; a timm ResNet or EfficientNet for the rest.
     probe_backbone: str = "facebook/dinov2-small"
     teacher: str = "facebook/dinov2-small"
     backbone: str = "timm/efficientnet_b0.ra_in1k"
     probe_photos: PositiveInt = 24  # of each sub-folder
+
+    corpus_words: PositiveInt = 3000  # the commonest get an embedding
 
     # Pseudo pairs for each photo, beside its best caption and two terse ones.
     sampled_captions: NonNegativeInt = 4

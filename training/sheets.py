@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from PIL import Image, ImageDraw
 
 from t2i import reading
-from t2i.concepts.dictionary import MAIN_PART, article
+from t2i.concepts.grammar import article
 from t2i.images import sheet
 from t2i.painter import Painter
 from training.run_folder import Run
@@ -23,7 +23,7 @@ def example_sentences(run: Run) -> list[str]:
     dictionary, counts = run.dictionary, Counter[tuple[str, str]]()
     for concepts in filter(None, run.photo_concepts):
         things = [c for c in concepts if c in dictionary.phrases] or dictionary.general_words
-        colours = [c.split()[0] for c in concepts if c.endswith(f" {MAIN_PART}")] or [""]
+        colours = dictionary.main_colours(concepts) or [""]
         counts[colours[0], things[0]] += 1
     names = [thing if colour in thing else f"{colour} {thing}" for (colour, thing), _ in counts.most_common()]
     return [f"{article(name)} {name}" for name in dict.fromkeys(names)][:EXAMPLES]

@@ -6,16 +6,45 @@ from pathlib import Path
 from t2i import storage
 from t2i.concepts.colour import ColourDetector
 from t2i.concepts.detector import Combined, Detector
+from t2i.concepts.dictionary import Dictionary
+from t2i.concepts.objects import DEFAULT_DETECTOR, FasterRcnn, HubDetector, OpenDetector
 from t2i.concepts.probe import FolderProbe
+from t2i.concepts.scene import SceneDetector
 from t2i.config import ProbeConfig
 
-DETECTORS = ("colour", "folders")
+OBJECT_DETECTORS = ("objects", "faster-rcnn", "open", "coco")
+DETECTORS = ("colour", "folders", *OBJECT_DETECTORS)
 
 
-def load_detector(names: Sequence[str], probe: ProbeConfig | None, folder: Path) -> Detector:
-    """Combine the named detectors. `folder` holds the weights of those that were trained."""
-    detectors: list[Detector] = [ColourDetector()] if "colour" in names else []
-    if "folders" in names and probe:
-        empty = FolderProbe(probe.backbone, probe.classes, probe.width)
-        detectors.insert(0, storage.read_weights(folder, "probe", empty))
-    return Combined(detectors)
+def object_detector(names: Sequence[str]) -> tuple[str, str]:
+    """Return the kind of the object detector among `names` and what follows its "=". Either may be ""."""
+    split = (name.partition("=") for name in names)
+    return next(((kind, value) for kind, _, value in split if kind in OBJECT_DETECTORS), ("", ""))
+
+
+def load_objects(kind: str, value: str, classes: Sequence[str] = ()) -> Detector:
+    """Ready COCO detections are for training photos alone, so uploads get the default detector."""
+    if kind == "open":
+        return OpenDetector(classes)
+    return (
+        FasterRcnn()
+        if kind == "faster-rcnn"
+        else HubDetector((kind == "objects" and value) or DEFAULT_DETECTOR)
+    )
+
+
+def load_detector(
+    names: Sequence[str], config: ProbeConfig | None, folder: Path, dictionary: Dictionary
+) -> Detector:
+    """Combine the named detectors. `folder` holds the probe's weights."""
+    probe = None
+    if "folders" in names and config:
+        probe = storage.read_weights(
+            folder, "probe", FolderProbe(config.backbone, config.classes, config.width)
+        )
+    kind, value = object_detector(names)
+    if kind:
+        classes = [thing for thing in dictionary.things if thing not in dictionary.places]
+        return SceneDetector(load_objects(kind, value, classes), probe, dictionary)
+    detectors: list[Detector] = [probe] if probe else []
+    return Combined(detectors + [ColourDetector()] * ("colour" in names))

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from t2i.concepts.detector import MASK_SIZE, Concept
+from t2i.images import Box
 
 PETAL_COLOURS = ("red", "orange", "yellow", "blue", "purple", "pink", "white")
 COLOURS = (*PETAL_COLOURS, "green", "brown", "black")
@@ -34,9 +35,9 @@ class ColourDetector:
         return [_detect(image) for image in images]
 
 
-def _name_pixels(image: Image.Image) -> NDArray[np.int_]:
+def name_pixels(image: Image.Image, box: Box | None = None) -> NDArray[np.int_]:
     """Return each pixel's index in COLOURS, or GREY."""
-    small = image.resize((MASK_SIZE, MASK_SIZE), Image.Resampling.BOX).convert("HSV")
+    small = image.resize((MASK_SIZE, MASK_SIZE), Image.Resampling.BOX, box).convert("HSV")
     hue, saturation, value = np.moveaxis(np.asarray(small) / 255, 2, 0)
     hue = hue * 360
     reddish = (hue >= 338) | (hue < 13)
@@ -66,7 +67,7 @@ def _name_pixels(image: Image.Image) -> NDArray[np.int_]:
 
 
 def _detect(image: Image.Image) -> list[Concept]:
-    names = _name_pixels(image)
+    names = name_pixels(image)
     masks = names == np.arange(len(COLOURS))[:, None, None]  # colour, y, x
     petals = masks[: len(PETAL_COLOURS)]
     weights = petals * CENTRAL * (1 - petals[:, RIM].mean(1) * 0.9)[:, None, None] ** 2

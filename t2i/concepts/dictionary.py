@@ -1,52 +1,60 @@
 """The concept dictionary: which words of a sentence name which concept."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from t2i.concepts import grammar
+from t2i.concepts.grammar import PETALS, SEVERAL, SUBJECT, Mention
 from t2i.text import tokenize
-
-MAIN_PART = "petals"
-LINKING_VERBS = frozenset({"is", "are"})
-# A colour before one of these does not describe a noun after it.
-CLAUSE_WORDS = LINKING_VERBS | frozenset(
-    "a an the this that which with has have in on at of to from near around as while but its it they "
-    "by toward towards along inside surround surrounds surrounding surrounded".split()
-)
-SHADES = frozenset("very light dark bright pale deep vibrant soft mostly mainly all".split())
-
-
-@dataclass(frozen=True)
-class Mention:
-    """A concept and the positions of the words that name it."""
-
-    concept: str
-    positions: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Dictionary:
-    """Concepts are things ("tiger lily") or the colour of a part ("yellow centre")."""
+    """Concepts are things ("tiger lily"), the colour of a part ("yellow centre"), or SEVERAL."""
 
     concepts: list[str]
-    phrases: dict[str, str]  # each way to write a thing -> its concept
+    phrases: dict[str, str]  # each way to write a thing -> its concept; "" for "bus stop", which is no bus
     families: dict[str, str]  # "tiger lily" -> "lily"
     colours: dict[str, str]  # "crimson" -> "red"
     parts: dict[str, str]  # "stamen" -> "centre"; "" for a part that no detector sees
     general_words: list[str]  # "flower": where a copied concept goes
     copied: list[str]  # things too rare in the corpus for the seq2seq to learn
+    main_part: str = PETALS  # what a thing's own colour belongs to: its petals, or SUBJECT for the whole
+
+    # For scenes alone.
+    plurals: dict[str, str] = field(default_factory=dict)  # "man" -> "men"
+    places: dict[str, str] = field(default_factory=dict)  # "beach" -> "on"
+    colours_of: dict[str, list[str]] = field(default_factory=dict)  # "bus" -> those that the corpus gives it
+
+    @property
+    def for_scenes(self) -> bool:
+        return self.main_part == SUBJECT
 
     @cached_property
     def index(self) -> dict[str, int]:
         return {concept: i for i, concept in enumerate(self.concepts)}
 
     @cached_property
-    def _longest_phrase(self) -> int:
-        return max((len(phrase.split()) for phrase in self.phrases), default=0)
+    def things(self) -> list[str]:
+        return [concept for concept in self.concepts if concept in self.phrases]
+
+    @cached_property
+    def _longest_phrases(self) -> dict[str, int]:
+        """For each first word, the length of its longest phrase."""
+        return {words[0]: len(words) for words in sorted(map(str.split, self.phrases), key=len)}
+
+    @cached_property
+    def _plural_phrases(self) -> set[str]:
+        return {plural for singular, plural in self.plurals.items() if plural != singular}
 
     def concept_of(self, detector_class: str) -> str | None:
         name = " ".join(tokenize(detector_class))
-        return name if name in self.index else self.phrases.get(name)
+        return name if name in self.index else self.phrases.get(name) or None
+
+    def main_colours(self, concepts: Iterable[str]) -> list[str]:
+        """Return the colours, such as "red", that these concepts give to the main part."""
+        return [c.split()[0] for c in concepts if c.endswith(f" {self.main_part}") and c not in self.phrases]
 
     def with_families(self, concepts: Iterable[str]) -> list[str]:
         """Return each concept once, in order, and then the families that they belong to."""
@@ -63,60 +71,33 @@ class Dictionary:
 
     def mentions(self, words: Sequence[str]) -> list[Mention]:
         """Return the concepts that the words name, in sentence order."""
-        found = self._things(words)
-        roles = {i: self.parts[word] for i, word in enumerate(words) if word in self.parts}
-        named = {i for thing in found for i in thing.positions}
-        roles |= dict.fromkeys(named, MAIN_PART)
-        for i, word in enumerate(words):
-            if word not in self.colours or i in named:
-                continue
-            noun = self._noun_after(words, i, roles)
-            if noun is None:
-                noun = max((j for j in roles if j < i), default=None)
-            concept = f"{self.colours[word]} {MAIN_PART if noun is None else roles[noun]}"
-            if concept in self.index:
-                found.append(Mention(concept, (i,) if noun is None or noun in named else (i, noun)))
-        return sorted(found, key=lambda mention: mention.positions[0])
+        things = self._things(words)
+        if self.for_scenes:
+            things = [thing for thing in things if not grammar.is_adjective(words, thing, self.colours)]
+            colours = grammar.thing_colours(words, things, self.colours)
+            found = things + [colour for colour in colours if colour.of in self.colours_of]
+            subject = next((thing for thing in things if thing.concept not in self.places), None)
+            if subject and grammar.is_several(words, subject, self._plural_phrases):
+                found.append(Mention(SEVERAL, subject.positions, subject.concept))
+        else:
+            found = things + grammar.part_colours(words, things, self.colours, self.parts)
+        return sorted((m for m in found if m.concept in self.index), key=lambda m: m.positions[0])
 
     def copy_in(self, words: Sequence[str], name: str) -> list[str]:
         """Put a thing's name at the place of the general word, or else at the front."""
         for i, word in enumerate(words):
             if word in self.general_words:
-                before = list(words[:i])
-                if before[-1:] in (["a"], ["an"]):
-                    before[-1] = article(name)
-                return [*before, *name.split(), *words[i + 1 :]]
+                return grammar.put([*words[:i], *words[i + 1 :]], i, name)
         return [*name.split(), *words]
 
     def _things(self, words: Sequence[str]) -> list[Mention]:
         """Match whole phrases, longest first, so that "hot dog" is no dog."""
         things, start = [], 0
         while start < len(words):
-            for end in range(min(len(words), start + self._longest_phrase), start, -1):
-                if concept := self.phrases.get(" ".join(words[start:end])):
-                    things.append(Mention(concept, tuple(range(start, end))))
+            for end in range(min(len(words), start + self._longest_phrases.get(words[start], 0)), start, -1):
+                if (concept := self.phrases.get(" ".join(words[start:end]))) is not None:
+                    things += [Mention(concept, tuple(range(start, end)))] * bool(concept)
                     start = end - 1
                     break
             start += 1
         return things
-
-    def _noun_after(self, words: Sequence[str], colour: int, roles: dict[int, str]) -> int | None:
-        """Find the noun that a colour stands before: "red pointed petals", not "petals are red"."""
-        lead = [word for word in words[:colour] if word not in SHADES]
-        if lead and lead[-1] in LINKING_VERBS and any(j < colour for j in roles):
-            return None
-        for j in range(colour + 1, len(words)):
-            if j in roles:
-                while j + 1 in roles and words[j + 1] in self.parts and roles[j + 1] != MAIN_PART:
-                    j += 1  # "yellow flower center"
-                return j
-            if words[j] in CLAUSE_WORDS:
-                break
-            following = next((word for word in words[j + 1 :] if word not in SHADES), "")
-            if words[j] == "and" and following in self.parts:
-                break
-        return None
-
-
-def article(word: str) -> str:
-    return "an" if word[0] in "aeiou" else "a"

@@ -1,10 +1,13 @@
 """A detector that names a photo's sub-folder: a linear probe on frozen features."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -16,26 +19,32 @@ from t2i.images import square
 
 INPUT_SIZE = 126
 LEAST_PROBABILITY = 0.4
+LEAST_PLACE_PROBABILITY = 0.6
+LEAST_BACKGROUND = 0.2  # of the photo, for its place to be told
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 @cache
 def load_backbone(name: str) -> nn.Module:
-    folder = hub.fetch(name, "Recognising a photo's subject")
     from transformers import Dinov2Model
 
-    backbone: nn.Module = Dinov2Model.from_pretrained(folder, use_safetensors=True)
-    return backbone.eval().to(best_device())
+    backbone: nn.Module = hub.pretrained(Dinov2Model, name, "Recognising a photo's subject")
+    return backbone.to(best_device())
 
 
 @torch.no_grad()
-def embed(backbone: str, images: Sequence[Image.Image]) -> Tensor:
-    """Return a unit vector for each image."""
-    pixels = np.stack([np.asarray(square(image, INPUT_SIZE)) for image in images]) / 255
+def embed(backbone: str, images: Sequence[Image.Image], regions: NDArray[np.bool_] | None = None) -> Tensor:
+    """Return a unit vector for each image's central square, or for its region (image, y, x) of the whole."""
+    size = (INPUT_SIZE, INPUT_SIZE)
+    small = [square(i, INPUT_SIZE) if regions is None else i.resize(size, reducing_gap=2) for i in images]
+    pixels = np.array(small) / 255
     batch = torch.from_numpy((pixels - IMAGENET_MEAN) / IMAGENET_STD).float().permute(0, 3, 1, 2)
     with autocast(best_device()):
-        features = load_backbone(backbone)(batch.to(best_device())).pooler_output
-    return F.normalize(features.float().cpu())
+        tokens = load_backbone(backbone)(batch.to(best_device())).last_hidden_state.float().cpu()
+    if regions is None:
+        return F.normalize(tokens[:, 0])
+    weights = F.adaptive_avg_pool2d(torch.from_numpy(regions).float(), math.isqrt(tokens.shape[1] - 1))
+    return F.normalize((weights.flatten(1)[:, None] @ tokens[:, 1:])[:, 0])
 
 
 class FolderProbe(nn.Module):
@@ -51,13 +60,23 @@ class FolderProbe(nn.Module):
         self.register_buffer("means", torch.zeros(len(classes), width))
         self.register_buffer("least_similarity", torch.zeros(()))
 
-    @torch.no_grad()
     def detect(self, images: Sequence[Image.Image]) -> list[list[Concept] | None]:
-        features = embed(self.backbone, images)
+        return self._name(embed(self.backbone, images), LEAST_PROBABILITY)
+
+    def places(self, images: Sequence[Image.Image], backgrounds: NDArray[np.bool_]) -> list[list[Concept]]:
+        """For a probe fitted on regions: name each background, or stay silent."""
+        named = self._name(embed(self.backbone, images, backgrounds), LEAST_PLACE_PROBABILITY)
+        return [
+            [replace(c, mask=mask, role="extra") for c in found or [] if mask.mean() >= LEAST_BACKGROUND]
+            for found, mask in zip(named, backgrounds, strict=True)
+        ]
+
+    @torch.no_grad()
+    def _name(self, features: Tensor, least: float) -> list[list[Concept] | None]:
         familiar = (features @ self.means.T).amax(1) >= self.least_similarity
         scores, best = self.linear(features).softmax(1).max(1)
         named = [
-            [Concept(self.classes[index], score)] if score >= LEAST_PROBABILITY else []
+            [Concept(self.classes[index], score)] if score >= least else []
             for score, index in zip(scores.tolist(), best.tolist(), strict=True)
         ]
         return [found if known else None for found, known in zip(named, familiar, strict=True)]

@@ -5,7 +5,7 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.fusion import fuse_conv_bn_eval
+from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from t2i import hub
 
@@ -60,7 +60,14 @@ def unstride_depthwise(network: nn.Module) -> None:
 
 def fold_batch_norms(network: nn.Module) -> None:
     for parent in list(network.modules()):
-        for (first, conv), (second, norm) in pairwise(list(parent.named_children())):
-            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                setattr(parent, first, fuse_conv_bn_eval(conv, norm))
+        for (_, conv), (second, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and hasattr(norm, "running_var"):  # DETR's frozen ones too
+                statistics = norm.running_mean, norm.running_var, getattr(norm, "eps", 1e-5)
+                conv.weight, conv.bias = fuse_conv_bn_weights(
+                    conv.weight,
+                    conv.bias,
+                    *statistics,
+                    norm.weight,
+                    norm.bias,  # type: ignore[arg-type]
+                )
                 setattr(parent, second, getattr(norm, "act", nn.Identity()))

@@ -1,5 +1,7 @@
 """The networks that write sentences: from concepts, and from an image code."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -28,21 +30,26 @@ class Decoder(nn.Module):
         return self.output(self.dropout(outputs)), after
 
     @torch.no_grad()
-    def decode(self, summary: Tensor, count: int, random: torch.Generator | None = None) -> list[list[int]]:
+    def decode(
+        self, summary: Tensor, count: int, random: torch.Generator | None = None, banned: Sequence[int] = ()
+    ) -> list[list[int]]:
         """Search with a beam of `count`, or with `random` draw `count` sentences, for one summary.
 
         Return those that end within MAX_LENGTH words, likeliest (per word) first.
         """
         words = torch.full((count if random else 1, 1), START)
         totals, state = torch.zeros(len(words)), None
+        never = torch.tensor([END, PAD, START, *banned])
         finished: list[tuple[float, list[int]]] = []
         for length in range(1, MAX_LENGTH + 2):
             logits, state = self(summary, words[:, -1:].to(summary.device), state)
-            logits[:, 0, [PAD, START, END] if length == 1 else [PAD, START]] = -torch.inf
+            logits[:, 0, never if length == 1 else never[1:]] = -torch.inf
             scores = logits[:, 0].float().log_softmax(1).cpu()
             if random:
                 rows = torch.arange(len(words))
-                chosen = torch.multinomial((scores / 0.8).softmax(1), 1, generator=random)[:, 0]
+                cumulative = (scores / 0.8).softmax(1).cumsum(1)  # far faster than torch.multinomial
+                drawn = torch.rand(len(words), 1, generator=random) * cumulative[:, -1:]
+                chosen = torch.searchsorted(cumulative, drawn, right=True)[:, 0]
             else:
                 best = (totals[:, None] + scores).flatten().topk(min(count, scores.numel())).indices
                 rows, chosen = best // scores.shape[1], best % scores.shape[1]

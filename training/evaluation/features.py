@@ -39,7 +39,7 @@ def inception_network() -> Any:
 def dino_network() -> nn.Module:
     from transformers import AutoModel
 
-    return AutoModel.from_pretrained(hub.fetch(DINO, "Evaluating")).eval().to(best_device())
+    return hub.pretrained(AutoModel, DINO, "Evaluating").to(best_device())
 
 
 def inception(pictures: Tensor) -> Tensor:

@@ -1,13 +1,17 @@
 """`python -m training evaluate`: each figure with its sample count and the score of real photos."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
+from statistics import mean
+from typing import TypeVar
 
 import torch
+from PIL import Image
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 from torch.nn import functional as F
@@ -15,16 +19,16 @@ from tqdm import tqdm
 
 import t2i
 from t2i import storage
-from t2i.concepts.dictionary import article
+from t2i.concepts.grammar import article
 from t2i.errors import UserError
+from t2i.images import read_image, square
 from t2i.model import Model
 from t2i.text import read_sentences
 from training.coco import read_captions
 from training.console import BAR_INTERVAL, say
-from training.evaluation import metrics
+from training.evaluation import caption_scores, metrics, scene_judge
 from training.evaluation.colour_judge import main_colours, petal_colour_in
 from training.evaluation.features import (
-    Extractor,
     class_probabilities,
     dino,
     extract,
@@ -33,22 +37,14 @@ from training.evaluation.features import (
     readable_photos,
     thumbnail,
 )
+from training.evaluation.figure import Figure
 from training.evaluation.retrieval import RetrievalJudge
-from training.steps.dictionary import folder_class
+from training.photo_files import folder_class
 
+T = TypeVar("T")
 DINO_SAMPLES = 1000
 RATE_SAMPLES = 500  # the fewest behind a rate, unless --samples is fewer still
 LEAST_SAMPLES = 20
-
-
-@dataclass(frozen=True)
-class Figure:
-    measure: str
-    value: float
-    samples: int
-    real_photos: float | None
-    real_samples: int | None
-    against: str
 
 
 @dataclass(frozen=True)
@@ -105,14 +101,12 @@ class Evaluation:
         random.Random(0).shuffle(usable)
         return [usable[i % len(usable)] for i in range(count)]
 
-    def generate(self, sentences: list[str], extractors: Sequence[Extractor]) -> list[Tensor]:
+    def images(self, sentences: list[str]) -> Iterable[Image.Image]:
         images = self.model.stream([self.model.read(sentence) for sentence in sentences], seed=0)
-        return extract(
-            tqdm(images, "samples", len(sentences), mininterval=BAR_INTERVAL, maxinterval=60), extractors
-        )
+        return tqdm(images, "samples", len(sentences), mininterval=BAR_INTERVAL, maxinterval=60)
 
     def draw(self, sentences: list[str]) -> Pictures:
-        return Pictures(sentences, *self.generate(sentences, (inception, thumbnail)))
+        return Pictures(sentences, *extract(self.images(sentences), (inception, thumbnail)))
 
     def samples_of(self, wanted: Sequence[str]) -> Pictures:
         """Return pictures of these sentences: those already drawn, if there are enough for a rate."""
@@ -121,7 +115,9 @@ class Evaluation:
         return drawn if len(drawn) >= self.rate_count else self.draw(self.cycle(wanted, self.rate_count))
 
     def figures(self) -> Iterator[Figure]:
-        for measure in (self.quality, self.colour, self.species, self.variety, self.novelty, self.retrieval):
+        scenes = self.subject, self.subject_colour, self.place, self.pseudo_captions
+        own = scenes if self.model.config.dictionary.for_scenes else (self.colour, self.species)
+        for measure in (self.quality, *own, self.variety, self.novelty, self.retrieval):
             yield from measure()
 
     def quality(self) -> Iterator[Figure]:
@@ -142,7 +138,7 @@ class Evaluation:
 
         count = min(DINO_SAMPLES, self.count, len(real) // 2)
         first, second = of_photos([self.paths[i] for i in order[: 2 * count]], dino).chunk(2)
-        (generated,) = self.generate(self.sentences[:count], [dino])
+        (generated,) = extract(self.images(self.sentences[:count]), [dino])
         distances = [metrics.frechet_distance(x, first) for x in (generated, second)]
         yield Figure(
             "Fréchet distance, DINOv2", distances[0], count, distances[1], count, f"{count} other photos"
@@ -190,19 +186,61 @@ class Evaluation:
         sentences = list(self.prompts) or self.sentences[: self.rate_count // 5]
         return self.draw(sentences * max(2, -(-self.rate_count // len(sentences))))
 
-    def species(self) -> Iterator[Figure]:
-        if len(self.prompts) < 2:
-            return
-        rows = [i for i, name in enumerate(self.classes) if name]
+    def probed(self, measure: str, classes: set[str], pictures: Pictures, asked: list[str]) -> Figure:
+        """Score pictures by a probe that learns `classes` from nine tenths of their training photos."""
+        rows = [i for i, name in enumerate(self.classes) if name in classes]
         parts = [row for k, row in enumerate(rows) if k % 10], rows[::10]
         fitting, checking = (
             (F.normalize(self.training.features[p]).numpy(), [self.classes[i] for i in p]) for p in parts
         )
         probe = LogisticRegression(C=100, max_iter=300, class_weight="balanced").fit(*fitting)
-        asked = [self.prompts[sentence] for sentence in self.repeated.labels]
-        score = probe.score(F.normalize(self.repeated.features).numpy(), asked)
-        against = f"{len(self.prompts)} classes; a probe on Inception features"
-        yield Figure("Species as named", score, len(asked), probe.score(*checking), len(parts[1]), against)
+        score = probe.score(F.normalize(pictures.features).numpy(), asked)
+        against = f"{len(classes)} classes; a probe on Inception features"
+        return Figure(measure, score, len(asked), probe.score(*checking), len(parts[1]), against)
+
+    def species(self) -> Iterator[Figure]:
+        if len(self.prompts) >= 2:
+            asked = [self.prompts[sentence] for sentence in self.repeated.labels]
+            yield self.probed("Species as named", set(asked), self.repeated, asked)
+
+    def enough(self, cases: list[T]) -> list[T]:
+        """Repeat the cases until they make a rate."""
+        return cases * -(-self.rate_count // len(cases)) if cases else []
+
+    def subject(self) -> Iterator[Figure]:
+        def agreement(pictures: Iterable[Image.Image], asked: list[str]) -> float:
+            seen = scene_judge.first_choices(pictures, scene_judge.SUBJECTS)
+            return mean(name == wanted for (name, _), wanted in zip(seen, asked, strict=True))
+
+        known = [name for name in scene_judge.SUBJECTS if name in self.model.config.dictionary.index]
+        if asked := self.enough(known):
+            score = agreement(self.images([f"{article(name)} {name}" for name in asked]), asked)
+            members = ([i for i, name in enumerate(self.classes) if name == wanted] for wanted in known)
+            rows = [i for own in members for i in own[:: 1 + len(own) * len(known) // len(asked)]]
+            photos = (square(read_image(self.paths[i]), 256) for i in rows)
+            real = agreement(photos, [str(self.classes[i]) for i in rows]) if rows else None
+            yield Figure("Subject as named", score, len(asked), real, len(rows) or None, "OWL-ViT, 1 in 16")
+
+    def subject_colour(self) -> Iterator[Figure]:
+        things = [name for name in scene_judge.COLOURED if name in self.model.config.dictionary.index]
+        if cases := self.enough(list(product(scene_judge.COLOURS, things))):
+            pictures = self.images([f"a {colour} {thing}" for colour, thing in cases])
+            seen = scene_judge.hues(part for _, part in scene_judge.first_choices(pictures, things))
+            score = mean(hue == colour for hue, (colour, _) in zip(seen, cases, strict=True))
+            yield Figure("Colour as named", score, len(cases), None, None, "the hue in OWL-ViT's box")
+
+    def place(self) -> Iterator[Figure]:
+        dictionary = self.model.config.dictionary
+        classes = {name for name in self.classes if name and name in dictionary.places}
+        things = [name for name in scene_judge.PLACED if name in dictionary.index]
+        places = [phrase for phrase in scene_judge.PLACES if phrase.split()[-1] in classes]
+        if len(classes) >= 2 and (cases := self.enough([f"a {t} {p}" for t, p in product(things, places)])):
+            yield self.probed("Place as named", classes, self.draw(cases), [s.split()[-1] for s in cases])
+
+    def pseudo_captions(self) -> Iterator[Figure]:
+        held_out = self.paths[len(self.classes) :]
+        photos = {path: self.captions[path.name] for path in held_out if path.name in self.captions}
+        yield from caption_scores.figures(self.model, photos)
 
     def variety(self) -> Iterator[Figure]:
         real = range(0, len(self.training), -(-len(self.training) // 4000))
@@ -280,11 +318,7 @@ def main(
     evaluation = Evaluation(t2i.load(model), images, lines, read_captions(pairs) if pairs else {}, samples)
     figures = list(evaluation.figures())
     print("| Measure | Model | Samples | Real photos | Samples | Against |\n" + "| --- " * 6 + "|")
-    for f in figures:
-        real = "" if f.real_photos is None else f"{f.real_photos:.4g}"
-        print(
-            f"| {f.measure} | {f.value:.4g} | {f.samples} | {real} | {f.real_samples or ''} | {f.against} |"
-        )
+    print(*(figure.row() for figure in figures), sep="\n")
     if not pairs:
         say("R-precision needs --pairs.")
     if out:

@@ -20,10 +20,8 @@ class Teacher(nn.Module):
 
         # The gradient of fused attention is several times slower on the CPU.
         attention = "eager" if device.type == "cpu" else "sdpa"
-        self.network = Dinov2Model.from_pretrained(
-            hub.fetch(name, "Training"), use_safetensors=True, attn_implementation=attention
-        )
-        self.eval().requires_grad_(False).to(device, torch.bfloat16 if has_bfloat16(device) else None)
+        self.network = hub.pretrained(Dinov2Model, name, "Training", attn_implementation=attention)
+        self.to(device, torch.bfloat16 if has_bfloat16(device) else None)
 
     def forward(self, images: Tensor, patches: int) -> tuple[Tensor, Tensor]:
         """Return the features of each image (batch, feature) and of its patches (batch, feature, y, x)."""

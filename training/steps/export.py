@@ -5,7 +5,10 @@ from dataclasses import asdict
 
 import t2i
 from t2i import storage
+from t2i.concepts.catalogue import object_detector
+from t2i.concepts.objects import DEFAULT_DETECTOR
 from t2i.config import Config, Training
+from training.detectors import portable
 from training.run_folder import Run
 from training.sheets import example_sentences, sample_sheet
 
@@ -24,12 +27,18 @@ It learnt from {photos:,} photos and {sentences:,} unrelated sentences, with no 
 
     t2i generate "{example}" --model THIS_FOLDER
 
-Frozen networks used in training: {backbones}.
+Frozen networks used in training: {backbones}. {detector}The pseudo captions are model-labelled.
 
 ## Concepts
 
 {concepts}
 """
+DETECTOR_NOTES = {
+    "objects": "Objects were found by `{name}`, which learnt from labelled boxes. ",
+    "faster-rcnn": "Objects were found by Faster R-CNN, which learnt from COCO's boxes. ",
+    "open": "Objects were found by OWL-ViT, which itself learnt from captioned images. ",
+    "coco": "Objects came from a file of ready detections. ",
+}
 
 
 def main(run: Run) -> None:
@@ -50,7 +59,7 @@ def main(run: Run) -> None:
         guidance=recipe.guidance,
         examples=example_sentences(run),
         backbone=recipe.backbone,
-        detectors=run.plan.detectors,
+        detectors=portable(run.plan.detectors),
         probe=run.probe_config,
         training=training,
         vocabulary=run.vocabulary,
@@ -61,6 +70,8 @@ def main(run: Run) -> None:
     painter = t2i.load(folder).painter
     sample_sheet(painter, config.examples, config.guidance).save(folder / "samples.jpg", quality=90)
     backbones = [recipe.backbone, *([config.probe.backbone] if config.probe else [])]
+    backbones = list(dict.fromkeys(backbones + [recipe.teacher] * bool(recipe.teacher_weight)))
+    kind, name = object_detector(config.detectors)
     card = CARD.format(
         photos=len(run.photo_names),
         sentences=len(run.corpus),
@@ -69,6 +80,7 @@ def main(run: Run) -> None:
         recipe=recipe.name,
         example=config.examples[0],
         backbones=", ".join(f"`{name}`" for name in backbones),
+        detector=DETECTOR_NOTES.get(kind, "").format(name=name or DEFAULT_DETECTOR),
         concepts=", ".join(run.dictionary.concepts),
     )
     (folder / "README.md").write_text(card, encoding="utf-8")

@@ -1,20 +1,21 @@
 """Algorithm 1, line 5: write pseudo pairs, and the corpus sentences for fine-tuning."""
 
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import combinations
 
 import torch
 
-from t2i.concepts.captions import CaptionWriter
+from t2i.concepts.captions import caption_writer
+from t2i.concepts.grammar import SEVERAL
 from t2i.text import MAX_WORDS, tokenize
 from training.console import batches, say
+from training.lexicon import base_names
 from training.run_folder import Pair, Run
-from training.steps.dictionary import base_names
 
-TRIES = 96  # sentences drawn for each list of concepts
+TRIES, MOST_TRIES = 16, 96  # sentences drawn for each photo, and for all with one list of concepts
 NAMED_SHARE = 0.6  # of sampled and corpus sentences, into which rare concepts are copied
 
 
@@ -27,10 +28,13 @@ class PairMaker:
     def __init__(self, run: Run) -> None:
         self.run, self.dictionary = run, run.dictionary
         self.draw = random.Random(run.recipe.seed)
-        writer = CaptionWriter(run.frozen("seq2seq", run.new_seq2seq()), run.vocabulary, run.dictionary)
+        writer = caption_writer(run.frozen("seq2seq", run.new_seq2seq()), run.vocabulary, run.dictionary)
         dice = torch.Generator().manual_seed(run.recipe.seed)
         self.writer, self.best = writer, cache(writer.best)
-        self.sampled = cache(lambda learnt: writer.sample(learnt, TRIES, dice))
+        photos = Counter(writer.split(concepts)[0] for concepts in run.photo_concepts)
+        self.sampled = cache(
+            lambda learnt: writer.sample(learnt, min(MOST_TRIES, TRIES * photos[learnt]), dice)
+        )
         self.corpus: dict[frozenset[str], list[list[str]]] = defaultdict(list)
         for sentence in run.corpus:
             if words := run.vocabulary.known(tokenize(sentence))[:MAX_WORDS]:
@@ -47,9 +51,14 @@ class PairMaker:
             words = self.dictionary.copy_in(words, name)
         yield Pair(" ".join(words), "beam", image)
 
-        brief = learnt[: draw.randint(0 if copied else 1, 1)]
+        needed = {*learnt[:1], *({SEVERAL} & set(learnt))}  # to leave the number out is to say "one"
+        brief, fuller = learnt[: draw.randint(0 if copied else 1, 1)], learnt
+        if self.dictionary.for_scenes:  # people type the subject, and perhaps its colour and place
+            objects = set(self.dictionary.things) - self.dictionary.places.keys()
+            fuller = tuple(c for c in learnt if c in needed or c not in objects)
+            brief = tuple(c for c in fuller if c in needed or draw.random() < 0.3)
         yield Pair(self.text(self.writer.terse(brief), copied, 0.85 if brief else 1), "terse", image)
-        yield Pair(self.text(self.writer.terse(learnt), copied, 0.7 if learnt else 1), "terse", image)
+        yield Pair(self.text(self.writer.terse(fuller), copied, 0.7 if learnt else 1), "terse", image)
 
         share = NAMED_SHARE if learnt else 1
         pool = self.sampled(learnt)
@@ -57,7 +66,7 @@ class PairMaker:
             yield Pair(self.text(words, copied, share), "sampled", image)
 
         # Corpus sentences that name the photo's first concept, and none that it lacks.
-        fitting = [s for s in subsets(learnt) if s >= set(learnt[:1]) and s in self.corpus]
+        fitting = [s for s in subsets(learnt) if s >= needed and s in self.corpus]
         weights = [len(self.corpus[s]) ** 0.5 * 3 ** len(s) for s in fitting]
         for key in draw.choices(fitting, weights, k=recipe.corpus_captions) if fitting else []:
             yield Pair(self.text(draw.choice(self.corpus[key]), copied, share), "corpus", image)
@@ -65,7 +74,9 @@ class PairMaker:
     def sentences(self) -> Iterator[Pair]:
         """Yield the corpus, with rare concepts copied in from photos that fit the sentence."""
         copied_with = defaultdict(list)
-        for learnt, copied in map(self.writer.split, self.run.photo_concepts):
+        for learnt, copied in map(
+            self.writer.split, self.run.photo_concepts if self.dictionary.copied else []
+        ):
             for key in subsets(learnt):
                 copied_with[key].append(copied)
         for key, sentences in self.corpus.items():

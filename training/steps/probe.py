@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -12,16 +13,17 @@ from t2i import storage
 from t2i.concepts.probe import FolderProbe, embed
 from t2i.config import ProbeConfig
 from training.console import batches, say
+from training.photo_files import folder_class
 from training.run_folder import Run
-from training.steps.dictionary import folder_class
 
 # Photos of the training set's kind lie near the mean of a class. One that is less than this
 # fraction as near as the median photo is foreign.
 FOREIGN_FRACTION = 0.4
+PLACE_FRACTION = 0.62  # the same for a background and its place
 
 
 def main(run: Run) -> None:
-    if "folders" not in run.plan.detectors:
+    if "folders" not in run.plan.detectors or (run.dictionary.for_scenes and not run.dictionary.places):
         return
     if run.origin_config and (config := run.origin_config.probe):
         probe = FolderProbe(config.backbone, config.classes, config.width)
@@ -34,9 +36,11 @@ def main(run: Run) -> None:
 
 
 def train(run: Run) -> FolderProbe:
-    members = defaultdict(list)
+    """In scenes the object detector knows the things, so the probe learns the places alone."""
+    members, dictionary = defaultdict(list), run.dictionary
     for index, name in enumerate(run.photo_names):
-        if label := folder_class(name):
+        label = folder_class(name)
+        if label and (not dictionary.for_scenes or dictionary.concept_of(label) in dictionary.places):
             members[label].append(index)
     classes, draw = sorted(members), random.Random(run.recipe.seed)
     chosen = [
@@ -44,19 +48,21 @@ def train(run: Run) -> FolderProbe:
         for label, name in enumerate(classes)
         for photo in draw.sample(members[name], min(run.recipe.probe_photos, len(members[name])))
     ]
-    features = torch.cat([
-        embed(run.recipe.probe_backbone, [Image.fromarray(run.photos[i]) for i, _ in chosen[rows]])
-        for rows in batches(len(chosen), 16, "probe")
-    ])  # fmt: skip
+
+    def look(photos: list[tuple[int, int]]) -> Tensor:
+        whole = np.ones((len(photos), 1, 1), bool) if dictionary.for_scenes else None
+        return embed(run.recipe.probe_backbone, [Image.fromarray(run.photos[i]) for i, _ in photos], whole)
+
+    features = torch.cat([look(chosen[rows]) for rows in batches(len(chosen), 16, "probe")])
     labels = torch.tensor([label for _, label in chosen])
     probe = FolderProbe(run.recipe.probe_backbone, classes, features.shape[1])
-    fit_probe(probe, features, labels)
+    fit_probe(probe, features, labels, PLACE_FRACTION if dictionary.for_scenes else FOREIGN_FRACTION)
     say(f"The probe learnt {len(classes)} sub-folder names from {len(chosen)} photos.")
     return probe
 
 
 @torch.no_grad()
-def fit_probe(probe: FolderProbe, features: Tensor, labels: Tensor) -> None:
+def fit_probe(probe: FolderProbe, features: Tensor, labels: Tensor, fraction: float) -> None:
     from sklearn.linear_model import LogisticRegression
 
     probe.linear.weight.zero_()
@@ -68,4 +74,4 @@ def fit_probe(probe: FolderProbe, features: Tensor, labels: Tensor) -> None:
         probe.linear.weight[-rows:] = torch.from_numpy(fitted.coef_)
         probe.linear.bias[-rows:] = torch.from_numpy(fitted.intercept_)
     probe.means.copy_(F.normalize(torch.zeros_like(probe.means).index_add(0, labels, features)))
-    probe.least_similarity.copy_(FOREIGN_FRACTION * (features @ probe.means.T).amax(1).median())
+    probe.least_similarity.copy_(fraction * (features @ probe.means.T).amax(1).median())
