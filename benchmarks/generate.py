@@ -1,6 +1,7 @@
-"""`python -m benchmarks.generate`: sentence to PIL image, against the published generator, on the CPU."""
+"""`python -m benchmarks.generate [MODEL]`: sentence to PIL image against the published generator, on the CPU."""
 
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -25,14 +26,14 @@ def seconds(work: Callable[[], object], repeats: int) -> float:
 
 
 @torch.no_grad()
-def main() -> None:
-    model, published = t2i.load(device="cpu"), PublishedGenerator().eval()
+def main(name: str = t2i.DEFAULT_MODEL) -> None:
+    model, published = t2i.load(name, "cpu"), PublishedGenerator().eval()
     assert sum(p.numel() for p in published.parameters()) == PARAMETERS
     precision = "bfloat16" if has_bfloat16(torch.device("cpu")) else "float32"
     processor = torch.cpu.get_capabilities()["cpu_name"]
     print(f"{processor}, {torch.get_num_threads()} threads, ours in {precision}\n")
     print("| n | t2i, ms an image | Published, ms an image | Ratio |\n| --- | --- | --- | --- |")
-    for n, repeats in ((1, 7), (16, 2)):
+    for n, repeats in ((1, 9), (16, 2)):
         text = torch.randn(n, TEXT), torch.randn(n, len(SENTENCE.split()), TEXT)
         ours = seconds(partial(model.generate, SENTENCE, n), 3 * repeats) / n
         theirs = seconds(partial(published, *text), repeats) / n
@@ -40,4 +41,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -1,6 +1,5 @@
 """`python -m benchmarks.interfaces`: the features through Python, the command line and the app's API."""
 
-import socket
 import subprocess
 import sys
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from sklearn.datasets import load_sample_image
 
 import t2i
 from benchmarks.generate import SENTENCE, seconds
+from benchmarks.server import gigabytes, serving
 
 
 def row(name: str, work: Callable[[], object], repeats: int = 3) -> None:
@@ -48,28 +48,16 @@ def main(folder: Path) -> None:
             1,
         )
 
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-u", "-m", "t2i", "app", "--port", str(port), "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
-        try:
-            next(line for line in server.stdout or [] if str(port) in line)
-            client = Client(
-                f"http://127.0.0.1:{port}", verbose=False, analytics_enabled=False, download_files=folder
+    with serving(folder) as (url, server):
+        client = Client(url, verbose=False, analytics_enabled=False, download_files=folder)
+        for n in (4, 16):
+            row(f"API: generate {n}", partial(client.predict, SENTENCE, n, api_name="/generate"))
+        for size, path in photos.items():
+            row(
+                f"API: caption and 4 pictures, {size}",
+                partial(client.predict, handle_file(path), api_name="/caption"),
             )
-            for n in (4, 16):
-                row(f"API: generate {n}", partial(client.predict, SENTENCE, n, api_name="/generate"))
-            for size, path in photos.items():
-                row(
-                    f"API: caption and 4 pictures, {size}",
-                    partial(client.predict, handle_file(path), api_name="/caption"),
-                )
-            if (status := Path(f"/proc/{server.pid}/status")).exists():
-                peak = int(status.read_text().split("VmHWM:")[1].split()[0])
-                print(f"\nThe app's peak memory: {peak * 1024 / 1e9:.2f} GB")
-        finally:
-            server.kill()
+        print(f"\nThe app's peak memory: {gigabytes(server, 'VmHWM'):.2f} GB")
 
 
 if __name__ == "__main__":

@@ -102,10 +102,12 @@ def save(images: Iterable["Image"], out: Path) -> None:
         print(save_png(image, out), flush=True)
 
 
-def app(model: str, port: int | None, no_browser: bool) -> None:
+def app(model: list[str] | None, port: int | None, no_browser: bool) -> None:
+    from t2i.storage import shipped_names
     from t2i.ui.app import serve
 
-    serve(t2i.load(model), port, open_browser=not no_browser)
+    names = model or [t2i.DEFAULT_MODEL, *shipped_names()]
+    serve([t2i.load(name) for name in dict.fromkeys(names)], port, open_browser=not no_browser)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -166,11 +168,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             one.add_argument("--seed", type=int, help="image i has this seed + i (default: random)")
         if name not in ("caption", "app", "pairs"):
             one.add_argument("--out", type=Path, default=Path("outputs"), help="a folder (default: outputs)")
-        one.add_argument(
-            "--model",
-            default=t2i.DEFAULT_MODEL,
-            help="a shipped name, a folder or a Hub id (default: %(default)s)",
-        )
+        model = "a shipped name, a folder or a Hub id"
+        if name == "app":
+            one.add_argument(
+                "--model", action="append", help=f"{model}; may be repeated (default: the shipped ones)"
+            )
+        else:
+            one.add_argument("--model", default=t2i.DEFAULT_MODEL, help=f"{model} (default: %(default)s)")
     with warnings.catch_warnings(action="always", category=t2i.WordsIgnored):
         warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
         return parser.run(arguments)

@@ -1,7 +1,7 @@
 """What a model folder's config.json holds."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from t2i.concepts.dictionary import Dictionary
 from t2i.text import Vocabulary
@@ -14,8 +14,12 @@ GRID = 4  # an image code has a GRID × GRID part and a global part
 class Sizes:
     """The shapes of the networks."""
 
+    architecture: Literal["slim", "attngan", "hdgan", "dcgan"] = "slim"
+    image_codes: bool = True  # for the slim one; the others have none
     text: int = 128
+    embedding: int = 128
     seq2seq: int = 256
+    summary: int = 128  # of concepts or of an image, and the decoders' word embeddings
     noise: int = 64
     style: int = 256
     grid_code: int = 16
@@ -26,6 +30,26 @@ class Sizes:
     clusters: int = 24
     mixture: int = 64  # principal components under each Gaussian mixture
     generator: tuple[int, ...] = (256, 192, 128, 64, 32, 24, 16)  # at 4, 8, ... 256 px
+
+    # For the published architectures, in which `code` is the length of the condition.
+    width: int = 48
+    residuals: int = 3
+    discriminator: int = 96
+
+    @property
+    def published(self) -> bool:
+        return self.architecture != "slim"
+
+    @property
+    def has_prior(self) -> bool:
+        return self.image_codes and not self.published
+
+    @property
+    def feature(self) -> int:
+        """The length of a photo's φ, or 0 for a model that has none."""
+        if self.architecture == "dcgan":
+            return 8 * self.discriminator * GRID**2
+        return self.code if self.has_prior else 0
 
     @property
     def code(self) -> int:
@@ -60,4 +84,5 @@ class Config:
     training: Training
     vocabulary: Vocabulary = field(repr=False)
     dictionary: Dictionary = field(repr=False)
+    plain_captions: bool = False
     format_version: int = FORMAT_VERSION

@@ -16,24 +16,26 @@ def write_dataset(pairs: Iterable[Pair], folder: Path) -> None:
         raise UserError(f"{folder} holds other files. Give a new or empty folder.")
     (folder / "images").mkdir(parents=True)
     metadata = folder / "metadata.jsonl"
+    side = 0
     try:
         with metadata.open("x", encoding="utf-8") as lines:
             for index, pair in enumerate(pairs):
                 name = f"images/{index:06d}.png"
+                side = pair.image.width
                 write_png(pair.image, folder / name)
                 lines.write(json.dumps({"file_name": name, "text": pair.text, **pair.origin}) + "\n")
     finally:
-        _write_coco(metadata, folder / "captions.json")
+        _write_coco(metadata, folder / "captions.json", side)
 
 
-def _write_coco(metadata: Path, path: Path) -> None:
+def _write_coco(metadata: Path, path: Path, side: int) -> None:
     def records() -> Iterator[tuple[int, dict[str, Any]]]:
         with metadata.open(encoding="utf-8") as lines:
             yield from enumerate(map(json.loads, lines))
 
     sections = {
         "images": (
-            {"id": i, "file_name": Path(r["file_name"]).name, "width": 256, "height": 256}
+            {"id": i, "file_name": Path(r["file_name"]).name, "width": side, "height": side}
             for i, r in records()
         ),
         "annotations": ({"id": i, "image_id": i, "caption": r["text"]} for i, r in records()),

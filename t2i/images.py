@@ -2,12 +2,13 @@
 
 import itertools
 import re
+import struct
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
 
 from t2i.errors import UserError
 
@@ -15,6 +16,15 @@ ImageSource = str | PathLike[str] | Image.Image
 Box = tuple[float, float, float, float]
 
 MAX_PIXELS = 80_000_000
+TURNS = {  # EXIF orientations
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 PNG_KEYS = ("sentence", "seed", "guidance", "model", "made_by")  # the last, unless by `generate`
 
 
@@ -47,12 +57,21 @@ def read_image(source: ImageSource, at_least: int | None = None) -> Image.Image:
 
 
 def _upright_rgb(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    image.load()
+    try:
+        turn = TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, struct.error):  # broken EXIF; the pixels are whole
+        turn = None
+    if turn is not None:  # ImageOps.exif_transpose also writes the EXIF anew, and fails on odd tags
+        image = image.transpose(turn)
+    info = {key: image.info[key] for key in PNG_KEYS if key in image.info}
     if image.mode.startswith("I;16"):  # convert() would clip at 255
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    image = image.convert("RGB")
+    image.info = info  # without the EXIF, so that it is never turned twice
+    return image
 
 
 def square(image: Image.Image, size: int) -> Image.Image:

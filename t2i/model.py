@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +17,14 @@ from t2i import reading, storage
 from t2i.concepts.captions import CaptionWriter, caption_writer
 from t2i.concepts.catalogue import load_detector
 from t2i.concepts.detector import Concept, Detector, top_concepts
+from t2i.concepts.dictionary import Dictionary
 from t2i.devices import best_device
 from t2i.errors import UserError, WordsIgnored
 from t2i.images import ImageSource, read_image
-from t2i.networks.generator import Generator
 from t2i.networks.prior import Prior
 from t2i.networks.seq2seq import Seq2Seq
 from t2i.networks.text_encoder import TextEncoder
-from t2i.painter import Painter, to_pictures
+from t2i.painter import Painter, new_generator, to_pictures
 from t2i.pairs import Pair, PairSampler
 from t2i.reading import Reading
 from t2i.remix import Remixer
@@ -47,7 +47,7 @@ class Caption:
 @dataclass(frozen=True)
 class Explanation:
     stages: list[Image.Image]  # 64, 128 and 256 px
-    attention: list[tuple[str, NDArray[np.float32]]]  # each word's share of each of 64×64 pixels
+    attention: list[tuple[str, NDArray[np.float32]]]  # each word's share of each of 64×64 pixels, if any
 
 
 class Model:
@@ -58,18 +58,22 @@ class Model:
         self.config = config = storage.read_config(folder)
         place = torch.device(device) if device else best_device()
         words, concepts = len(config.vocabulary.words), len(config.dictionary.concepts)
+        prior = None
+        if config.sizes.has_prior:
+            prior = storage.read_weights(folder, "prior", Prior(config.sizes, concepts)).to(place)
         self.painter = Painter(
             config.vocabulary,
             config.dictionary,
-            storage.read_weights(folder, "text_encoder", TextEncoder(words, config.sizes.text)).to(place),
-            storage.read_weights(folder, "prior", Prior(config.sizes, concepts)).to(place),
-            storage.read_weights(folder, "generator", Generator(config.sizes)).to(place),
+            storage.read_weights(folder, "text_encoder", TextEncoder(words, config.sizes)).to(place),
+            prior,
+            storage.read_weights(folder, "generator", new_generator(config.sizes)).to(place),
         )
         self.painter.generator.freeze()
 
     def read(self, sentence: str) -> Reading:
         """Return what the model understands of a sentence, or raise UserError if that is nothing."""
-        return reading.read(sentence, self.config.vocabulary, self.config.dictionary)
+        others = ((name, _shipped_dictionary(name)) for name in storage.shipped_names() if name != self.name)
+        return reading.read(sentence, self.config.vocabulary, self.config.dictionary, others)
 
     def generate(
         self,
@@ -102,13 +106,15 @@ class Model:
             yield from self._label(pictures, [each.sentence for each in batch], own, guidance=guidance)
 
     def explain(self, sentence: str, seed: int, guidance: float | None = None) -> Explanation:
-        """Return the three stages of one image, and where each word was attended to."""
+        """Return the stages of one image, and where each word was attended to."""
         words = self.read(sentence).words
         seeds, guidance = self._settings(1, seed, guidance)
         (stages,) = self.painter.stages(*self.painter.imagine([words], seeds, guidance), seeds)
-        assert stages[1].attention is not None
-        shares = stages[1].attention[0].float().permute(2, 0, 1)[1:].cpu().numpy()
         pictures = [to_pictures(stage.image)[0] for stage in stages]
+        attention = next((stage.attention for stage in stages if stage.attention is not None), None)
+        if attention is None:
+            return Explanation(pictures, [])
+        shares = attention[0].float().permute(2, 0, 1)[1:].cpu().numpy()
         return Explanation(pictures, list(zip(words, shares, strict=True)))
 
     def settings_of(self, image: ImageSource) -> tuple[str, int, float]:
@@ -240,6 +246,7 @@ class Model:
 
     @cached_property
     def _sampler(self) -> PairSampler:
+        self.remixer.require_features()
         return PairSampler(self.remixer)
 
     @property
@@ -272,8 +279,13 @@ class Model:
     @cached_property
     def _writer(self) -> CaptionWriter:
         vocabulary, dictionary = self.config.vocabulary, self.config.dictionary
-        empty = Seq2Seq(len(dictionary.concepts), len(vocabulary.words), self.config.sizes.seq2seq)
-        return caption_writer(storage.read_weights(self.folder, "seq2seq", empty), vocabulary, dictionary)
+        empty = Seq2Seq(len(dictionary.concepts), len(vocabulary.words), self.config.sizes)
+        return caption_writer(
+            storage.read_weights(self.folder, "seq2seq", empty),
+            vocabulary,
+            dictionary,
+            self.config.plain_captions,
+        )
 
     def _settings(
         self, n: int, seed: int | None, guidance: float | None, times: int = 1
@@ -289,6 +301,11 @@ class Model:
         if not 0 <= guidance <= MAX_GUIDANCE:
             raise UserError(f"The guidance is {guidance}. Use a number from 0 to {MAX_GUIDANCE:g}.")
         return range(int(seed), int(seed) + n * times), float(guidance)
+
+
+@cache
+def _shipped_dictionary(name: str) -> Dictionary:
+    return storage.read_config(storage.find(name)).dictionary
 
 
 def _fractions(name: str, values: Sequence[float]) -> Sequence[float]:

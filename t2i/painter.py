@@ -8,14 +8,22 @@ from PIL import Image
 from torch import Tensor
 
 from t2i.concepts.dictionary import Dictionary
+from t2i.config import Sizes
 from t2i.devices import autocast
-from t2i.networks.generator import NOISE_MAP_SIZES, Generator, Stage
+from t2i.networks.generator import Generator, Stage
 from t2i.networks.prior import Prior
+from t2i.networks.published import AttnGan, DcGan, HdGan
+from t2i.networks.slim import SlimGenerator
 from t2i.networks.text_encoder import Text, TextEncoder
 from t2i.text import Vocabulary
 
 CPU_BATCH = 2  # more would push the generator's feature maps out of the processor's cache
 GENERATOR_STREAM = 0x9E3779B9  # keeps a seed's noise for the generator apart from that for the prior
+
+
+def new_generator(sizes: Sizes) -> Generator:
+    kinds = {"slim": SlimGenerator, "attngan": AttnGan, "hdgan": HdGan, "dcgan": DcGan}
+    return kinds[sizes.architecture](sizes)
 
 
 @dataclass(frozen=True)
@@ -25,12 +33,12 @@ class Painter:
     vocabulary: Vocabulary
     dictionary: Dictionary
     text_encoder: TextEncoder
-    prior: Prior
+    prior: Prior | None
     generator: Generator
 
     @property
     def device(self) -> torch.device:
-        return self.prior.input.weight.device
+        return self.text_encoder.embedding.weight.device
 
     @torch.no_grad()
     def encode(self, sentences: Sequence[Sequence[str]]) -> tuple[Text, Tensor]:
@@ -44,8 +52,8 @@ class Painter:
 
     @torch.no_grad()
     def stages(self, text: Text, codes: Tensor, seeds: Sequence[int]) -> Iterator[list[Stage]]:
-        """Yield the three stages for a few pictures at a time, in order."""
-        shapes = [(self.generator.sizes.noise,), *((1, side, side) for side in NOISE_MAP_SIZES)]
+        """Yield the stages for a few pictures at a time, in order."""
+        shapes = [(self.generator.sizes.noise,), *((1, side, side) for side in self.generator.noise_sides)]
         step = CPU_BATCH if self.device.type == "cpu" else len(seeds)
         for rows in (slice(i, i + step) for i in range(0, len(seeds), step)):
             z, *maps = self._noise([seed ^ GENERATOR_STREAM for seed in seeds[rows]], shapes)
@@ -53,7 +61,7 @@ class Painter:
                 stages = self.generator(Text(*(part[rows] for part in text)), codes[rows], z, maps)
             yield stages
 
-    def render(self, text: Text, codes: Tensor, seeds: Sequence[int], stage: int = 2) -> list[Image.Image]:
+    def render(self, text: Text, codes: Tensor, seeds: Sequence[int], stage: int = -1) -> list[Image.Image]:
         return [p for stages in self.stages(text, codes, seeds) for p in to_pictures(stages[stage].image)]
 
     def imagine(
@@ -61,10 +69,14 @@ class Painter:
     ) -> tuple[Text, Tensor]:
         """Return the encoded sentences, and an image code for each."""
         text, flags = self.encode(sentences)
-        return text, self.prior.sample(self.code_noise(seeds), text.sentence, flags, guidance)
+        return text, self.codes(text.sentence, flags, seeds, guidance)
+
+    def codes(self, sentences: Tensor, flags: Tensor, seeds: Sequence[int], guidance: float) -> Tensor:
+        noise = self.code_noise(seeds)
+        return self.prior.sample(noise, sentences, flags, guidance) if self.prior else noise
 
     def paint(
-        self, sentences: Sequence[Sequence[str]], seeds: Sequence[int], guidance: float, stage: int = 2
+        self, sentences: Sequence[Sequence[str]], seeds: Sequence[int], guidance: float, stage: int = -1
     ) -> list[Image.Image]:
         return self.render(*self.imagine(sentences, seeds, guidance), seeds, stage)
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from t2i import storage
 from t2i.errors import UserError
 from t2i.networks.sources import Sources
+from t2i.networks.text_encoder import Text
 from t2i.remix import Remixer
 from t2i.text import PAD
 
@@ -86,9 +87,13 @@ class PairSampler:
             codes = torch.stack([embedding for embedding, _ in drawn]).to(self.painter.device)
             if source == "text":
                 sentences, flags = codes.tensor_split([self.config.sizes.text], 1)
-                noise = self.painter.code_noise([seed ^ PRIOR_STREAM for seed in batch])
-                codes = self.painter.prior.sample(noise, sentences, flags.clamp(0, 1), guidance)
-            captions, images = self.remixer.from_codes(codes, batch)
+                own = [seed ^ PRIOR_STREAM for seed in batch]
+                codes = self.painter.codes(sentences, flags.clamp(0, 1), own, guidance)
+            if source == "text" and not self.painter.prior:  # GAN-CLS draws ψ, and its picture is captioned
+                images = self.painter.render(Text(sentences, sentences, flags), codes, batch)
+                captions = self.remixer.captions(self.remixer.codes(images))
+            else:
+                captions, images = self.remixer.from_codes(codes, batch)
             for seed, words, image, (_, details) in zip(batch, captions, images, drawn, strict=True):
                 yield Pair(
                     image, " ".join(words), {"method": method, "source": source, "seed": seed, **details}

@@ -3,10 +3,11 @@
 import difflib
 import re
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from t2i.concepts.dictionary import Dictionary
-from t2i.concepts.grammar import CLAUSE_WORDS
+from t2i.concepts.grammar import CLAUSE_WORDS, PETALS
 from t2i.errors import UserError
 from t2i.text import MAX_WORDS, Vocabulary, tokenize
 
@@ -24,7 +25,13 @@ class Reading:
     notes: list[str]  # one for each kind of word that was left out
 
 
-def read(sentence: str, vocabulary: Vocabulary, dictionary: Dictionary) -> Reading:
+def read(
+    sentence: str,
+    vocabulary: Vocabulary,
+    dictionary: Dictionary,
+    others: Iterable[tuple[str, Dictionary]] = (),
+) -> Reading:
+    """`others` are the names and dictionaries of models to suggest, if this one finds no subject."""
     if len(sentence) > MAX_CHARACTERS:
         raise UserError(f"The sentence has {len(sentence)} characters. Keep to {MAX_CHARACTERS}.")
     clauses = [_without_negations(tokenize(clause)) for clause in re.split("[,;.()]", sentence)]
@@ -44,6 +51,14 @@ def read(sentence: str, vocabulary: Vocabulary, dictionary: Dictionary) -> Readi
     if cut:
         notes.append(f"Cut after {MAX_WORDS} words: {' '.join(cut)}.")
 
+    if not _subjects(words, dictionary):
+        suited = ((name, _subjects(typed, other)) for name, other in others)
+        notes += [
+            f"The {name} model draws “{subjects[0]}”. Choose that one."
+            for name, subjects in suited
+            if subjects
+        ]
+
     hint = f"Try words such as: {_hints(dictionary)}."
     if set(words) <= FUNCTION_WORDS:
         shown = textwrap.shorten(sentence, 60, placeholder="…")
@@ -53,6 +68,11 @@ def read(sentence: str, vocabulary: Vocabulary, dictionary: Dictionary) -> Readi
     if not concepts and not dictionary.parts.keys() & words:
         notes.append(f"Nothing here steers the picture. {hint}")
     return Reading(sentence, words, concepts, notes)
+
+
+def _subjects(words: list[str], dictionary: Dictionary) -> list[str]:
+    things = [c for c in dictionary.concepts_in(words) if c in dictionary.phrases]
+    return things + [word for word in words if dictionary.parts.get(word) == PETALS]
 
 
 def _without_negations(words: list[str]) -> tuple[list[str], list[str]]:

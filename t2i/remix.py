@@ -1,6 +1,6 @@
 """Pictures from other pictures and from between sentences, by way of image codes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -12,9 +12,12 @@ from torch.nn import functional as F
 
 from t2i import storage
 from t2i.config import GRID, Config
+from t2i.errors import UserError
 from t2i.images import square
 from t2i.networks.backbone import Backbone
 from t2i.networks.code_basis import COLOUR_CHANNELS, CodeBasis, describe
+from t2i.networks.prior import Prior
+from t2i.networks.published import DcFeatures
 from t2i.networks.seq2seq import Captioner
 from t2i.networks.text_encoder import Text
 from t2i.painter import Painter
@@ -30,27 +33,47 @@ class Remixer:
     def __init__(self, folder: Path, config: Config, painter: Painter) -> None:
         self.folder, self.config, self.painter = folder, config, painter
 
+    def require_features(self) -> None:
+        if not self.config.sizes.feature:
+            raise UserError(
+                f"This {self.config.recipe} model has no image features. Use a fast or gan-cls one."
+            )
+
+    @property
+    def _prior(self) -> Prior:
+        if not self.painter.prior:
+            raise UserError(f"This {self.config.recipe} model has no image codes. Use a fast one.")
+        return self.painter.prior
+
     @cached_property
-    def _encoder(self) -> tuple[Backbone, CodeBasis]:
-        backbone = Backbone(self.config.backbone)
+    def _encoder(self) -> Callable[[Tensor], Tensor]:
+        """From 256 px pictures to φ."""
+        self.require_features()
+        device = self.painter.device
+        if not self.painter.prior:
+            empty = DcFeatures(self.config.sizes.discriminator)
+            return storage.read_weights(self.folder, "features", empty).to(device).phi
+        backbone = Backbone(self.config.backbone).to(device)
         basis = storage.read_weights(
             self.folder, "code_basis", CodeBasis(backbone.channels, self.config.sizes)
-        )
-        return backbone.to(self.painter.device), basis.to(self.painter.device)
+        ).to(device)
+
+        def encode(pictures: Tensor) -> Tensor:
+            images = F.avg_pool2d(pictures, 2)
+            return basis(describe(images, backbone(images)))
+
+        return encode
 
     @cached_property
     def _captioner(self) -> Captioner:
-        sizes = self.config.sizes
-        empty = Captioner(sizes.code, len(self.config.vocabulary.words), sizes.seq2seq)
+        empty = Captioner(len(self.config.vocabulary.words), self.config.sizes)
         return storage.read_weights(self.folder, "captioner", empty).to(self.painter.device)
 
     @torch.no_grad()
     def codes(self, photos: Sequence[Image.Image]) -> Tensor:
         """Return φ(v) of each photo's central square."""
-        backbone, basis = self._encoder
         pixels = torch.from_numpy(np.array([square(photo, 256) for photo in photos]))
-        images = F.avg_pool2d(pixels.to(self.painter.device).permute(0, 3, 1, 2) / 127.5 - 1, 2)
-        return basis(describe(images, backbone(images)))
+        return self._encoder(pixels.to(self.painter.device).permute(0, 3, 1, 2) / 127.5 - 1)
 
     @torch.no_grad()
     def captions(self, codes: Tensor) -> list[list[str]]:
@@ -58,8 +81,12 @@ class Remixer:
         return [[self.config.vocabulary.words[i] for i in ids] for ids in best]
 
     def from_codes(self, codes: Tensor, seeds: Sequence[int]) -> tuple[list[list[str]], list[Image.Image]]:
-        """Return each code's caption, and the picture of code and caption together."""
+        """Return each code's caption, and the picture of code and caption together.
+
+        GAN-CLS draws from the caption alone.
+        """
         captions = self.captions(codes)
+        codes = codes if self.painter.prior else self.painter.code_noise(seeds)
         return captions, self.painter.render(self.painter.encode(captions)[0], codes, seeds)
 
     def between_sentences(
@@ -74,27 +101,26 @@ class Remixer:
             torch.cat([both.mask[0] * (1 - share), both.mask[1] * share], 1),
         )
         seeds = [seed] * len(share)
-        noise = self.painter.code_noise(seeds)
-        codes = self.painter.prior.sample(noise, text.sentence, flags[0].lerp(flags[1], share), guidance)
+        codes = self.painter.codes(text.sentence, flags[0].lerp(flags[1], share), seeds, guidance)
         return self.painter.render(text, codes, seeds)
 
     def vary(
         self, code: Tensor, words: Words, strength: float, seeds: Sequence[int], guidance: float
     ) -> list[Image.Image]:
         """Take the code `strength` of the way back to noise, and let the prior finish it anew."""
-        text, flags = self.painter.encode([words] * len(seeds))
+        prior, (text, flags) = self._prior, self.painter.encode([words] * len(seeds))
         noisy = code.lerp(self.painter.code_noise(seeds), strength)
-        codes = self.painter.prior.sample(noisy, text.sentence, flags, guidance, start=1 - strength)
+        codes = prior.sample(noisy, text.sentence, flags, guidance, start=1 - strength)
         return self.painter.render(text, codes, seeds)
 
     def edit(self, code: Tensor, words: Words, seeds: Sequence[int], guidance: float) -> list[Image.Image]:
         """Run the prior backwards under the code's own caption, and forwards under `words`."""
         painter, count = self.painter, len(seeds)
         own, own_flags = painter.encode(self.captions(code[None]))
-        noise = painter.prior.sample(code[None], own.sentence, own_flags, 1, start=1, end=0)
+        noise = self._prior.sample(code[None], own.sentence, own_flags, 1, start=1, end=0)
         text, flags = painter.encode([words] * count)
         noise = 0.95 * noise + (1 - 0.95**2) ** 0.5 * painter.code_noise(seeds)
-        codes = painter.prior.sample(noise, text.sentence, flags, guidance)
+        codes = self._prior.sample(noise, text.sentence, flags, guidance)
         shape = slice(0, (self.config.sizes.grid_code - COLOUR_CHANNELS) * GRID**2)
         codes[:, shape] = codes[:, shape].lerp(code[shape], KEPT_SHAPE)
         return painter.render(text, codes, seeds)

@@ -24,9 +24,13 @@ _PACKAGE = Path(__file__).parent
 SHIPPED = _PACKAGE / "weights" if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent / "weights"
 
 
+def shipped_names() -> list[str]:
+    return sorted(config.parent.name for config in SHIPPED.glob("*/config.json"))
+
+
 def find(name: str | os.PathLike[str]) -> Path:
     """Return the folder of a shipped name, a path or a Hub id."""
-    shipped = sorted(config.parent.name for config in SHIPPED.glob("*/config.json"))
+    shipped = shipped_names()
     if name in shipped:
         return SHIPPED / name
     if (Path(name) / "config.json").is_file():
@@ -91,11 +95,17 @@ def write_weights(folder: Path, name: str, network: nn.Module) -> None:
         partial.write_bytes(save(tensors))
 
 
-def read_weights(folder: Path, name: str, network: Network) -> Network:
-    """Fill `network` from its file, and return it in evaluation mode."""
+def read_weights(folder: Path, name: str, network: Network, grown: bool = False) -> Network:
+    """Fill `network` from its file, and return it in evaluation mode.
+
+    If it has `grown` by words or concepts, the file fills the start of each tensor.
+    """
     path = folder / f"{name}.safetensors"
     try:
-        network.load_state_dict(load_file(path))
+        tensors = load_file(path)
+        for key, own in network.state_dict().items() if grown else ():
+            own[tuple(map(slice, tensors[key].shape))] = tensors[key]
+        network.load_state_dict(network.state_dict() if grown else tensors)
     except FileNotFoundError:
         raise UserError(f"{path} is missing. Copy the whole folder again.") from None
     except SafetensorError:

@@ -1,6 +1,7 @@
 """Words: tokens, the vocabulary, and files of sentences."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ def tokenize(sentence: str) -> list[str]:
     """Split into lower-case words, without punctuation, accents or apostrophes."""
     plain = re.sub("['`\u00b4\u2018\u2019\u02bc]", "", sentence)
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", plain).casefold())
-    return re.findall(r"[^\W_]+", unicodedata.normalize("NFC", plain))
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", plain))
+    return list(map(sys.intern, words))  # a million sentences share their words
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Vocabulary:
         return [[self.index[w] for w in words] + [PAD] * (length - len(words)) for words in sentences]
 
 
-def read_sentences(path: Path) -> list[str]:
+def read_sentences(path: Path, at_least_one: bool = True) -> list[str]:
     """Return the lines of a UTF-8 file that hold a word."""
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -56,6 +58,6 @@ def read_sentences(path: Path) -> list[str]:
     if text is None or "\0" in text:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8, one sentence a line.")
     sentences = [line.strip() for line in text.splitlines() if tokenize(line)]
-    if not sentences:
+    if at_least_one and not sentences:
         raise UserError(f"{path} holds no sentence. Write one sentence a line.")
     return sentences

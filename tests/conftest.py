@@ -49,5 +49,5 @@ def spawn():
 
     yield start
     for process in started:
-        process.kill()
-        process.communicate()
+        with process:
+            process.kill()

@@ -3,9 +3,6 @@
 import os
 import re
 import shutil
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import pillow_heif
@@ -15,26 +12,17 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from sklearn.datasets import load_sample_image
 
+from benchmarks.server import serving
 from t2i.images import save_png
-from tests.conftest import ROOT
 from tests.test_model import same
 
 expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-u", "app.py", "--port", str(port), "--no-browser"]
-    env = os.environ | {"GRADIO_TEMP_DIR": str(tmp_path_factory.mktemp("gradio"))}
-    with subprocess.Popen(command, cwd=ROOT, env=env, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert any(f"http://127.0.0.1:{port}" in line for line in server.stdout)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.kill()
+def url(tmp_path_factory, trained):
+    with serving(tmp_path_factory.mktemp("app"), "--model=flowers", f"--model={trained}") as (address, _):
+        yield address
 
 
 @pytest.fixture
@@ -130,6 +118,17 @@ def test_each_tools_first_example_works(page, tab, tool, name, count):
     page.get_by_role("tab", name=tool, exact=True).click()
     page.locator(f"#{name}-examples").locator(".gallery-item").first.click()
     expect(page.locator(f"#{name} img")).to_have_count(count)
+
+
+def test_each_model_has_a_page_with_its_examples(page, url, tmp_path):
+    page.get_by_role("link", name="run", exact=True).click()
+    page.get_by_role("button", name="a blue tulip", exact=True).click()
+    expect(page.locator("#gallery img")).to_have_count(4)
+    expect(page.get_by_role("link", name="flowers", exact=True)).to_be_visible()
+    client = Client(url, verbose=False, analytics_enabled=False, download_files=tmp_path)
+    tiles, _ = client.predict("a tulip", 1, 0, api_name="/generate_1")
+    with Image.open(tiles[0]["image"]) as saved:
+        assert saved.text["model"] == "run"
 
 
 def test_api(url, flowers, tmp_path):

@@ -1,7 +1,7 @@
 import numpy as np
 import pillow_heif
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from t2i import UserError, images
 from t2i.images import read_image, save_png
@@ -15,11 +15,12 @@ def distance(a, b):
 
 
 @pytest.mark.parametrize(
-    ("kind", "mode"), [("HEIF", "RGB"), ("WEBP", "RGB"), ("JPEG", "CMYK"), ("GIF", "RGB")]
+    ("kind", "mode"),
+    [("HEIF", "RGB"), ("WEBP", "RGB"), ("JPEG", "CMYK"), ("GIF", "RGB"), ("AVIF", "RGB"), ("PNG", "P")],
 )
 def test_formats_are_told_by_content(tmp_path, kind, mode):
     pillow_heif.register_heif_opener()
-    CLEAN.convert(mode).save(tmp_path / "é photo.JPG", kind, quality=95)
+    CLEAN.convert(mode, palette=Image.Palette.ADAPTIVE).save(tmp_path / "é photo.JPG", kind, quality=95)
     assert distance(read_image(tmp_path / "é photo.JPG"), CLEAN) < 5
 
 
@@ -30,6 +31,27 @@ def test_rotation_is_undone_once(tmp_path, kind):
     exif[274] = 6
     CLEAN.rotate(90, expand=True).save(tmp_path / "photo", kind, exif=exif.tobytes(), quality=95)
     assert distance(read_image(read_image(tmp_path / "photo")), CLEAN) < 5
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize("exif", [b"Exif\0\0garbage!", b"Exif\0\0II*\0\xff\xff\xff\x7f", b"Exif\0\0MM"])
+def test_broken_exif_is_passed_over(tmp_path, kind, exif):
+    CLEAN.save(tmp_path / "photo", kind, exif=exif, quality=95)
+    assert distance(read_image(tmp_path / "photo"), CLEAN) < 5
+
+
+def test_an_animation_gives_its_first_frame(tmp_path):
+    CLEAN.save(tmp_path / "clip.gif", save_all=True, append_images=[Image.new("RGB", CLEAN.size)])
+    assert distance(read_image(tmp_path / "clip.gif"), CLEAN) < 5
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_read_as_pillow_reads_it(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    CLEAN.save(tmp_path / "photo.png", exif=exif)
+    with Image.open(tmp_path / "photo.png") as saved:
+        assert distance(read_image(tmp_path / "photo.png"), ImageOps.exif_transpose(saved)) == 0
 
 
 def test_transparency_becomes_white():

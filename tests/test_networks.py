@@ -6,11 +6,12 @@ from torch.nn import functional as F
 
 from t2i import hub
 from t2i.networks.backbone import Backbone
-from t2i.networks.generator import Block, WordAttention
+from t2i.networks.slim import Block, WordAttention
 from t2i.networks.text_encoder import Text
 from training import losses
 from training.evaluation import metrics
 from training.evaluation.colour_judge import petal_colour_in
+from training.networks.teacher import Kinds
 from training.orthogonal import orthogonalise
 from training.recipes import Recipe
 
@@ -74,6 +75,14 @@ def test_orthogonal_updates_keep_directions_and_level_sizes(shape):
     matrix = torch.randn(shape) * torch.linspace(0.1, 3, shape[1])
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
     torch.testing.assert_close(left.T @ orthogonalise(matrix) @ right.T, torch.eye(16), atol=0.35, rtol=0)
+
+
+def test_the_teachers_kinds_favour_the_right_thing():
+    flags = torch.eye(3, dtype=bool).repeat(20, 1)
+    features = flags.float() @ torch.randn(3, 16) + 0.1 * torch.randn(60, 16) + 5
+    kinds = Kinds(features, flags, [0, 1, 2])
+    assert kinds(features, flags).max() < 0.1 < 5 < kinds(features, flags.roll(1, 1)).min()
+    assert kinds(features, torch.zeros_like(flags)).abs().max() == 0
 
 
 def test_frechet_distance_equals_the_textbook_formula():

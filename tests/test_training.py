@@ -124,6 +124,23 @@ def test_a_run_stopped_twice_equals_an_unbroken_one(data, trained, copy, spawn):
     torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
 
 
+def test_new_concepts_join_a_model_and_its_words_stay(data, trained, tmp_path):
+    for seed in range(6):
+        (tmp_path / "images" / "moon orchid").mkdir(parents=True, exist_ok=True)
+        drawn.flower("blue", "black", "moon orchid", seed).save(
+            tmp_path / "images" / "moon orchid" / f"{seed}.png"
+        )
+    short = (*drawn.BRIEF, 'examples=["a moon orchid"]', "teacher_weight=1")
+    own = ["--from", str(trained), "--images", str(tmp_path / "images")]
+    assert cli.main([*drawn.command(data, tmp_path / "run", *short), *own]) == 0
+    old, new = t2i.load(trained), t2i.load(tmp_path / "run")
+    assert new.read("two moon orchids").concepts == ["moon orchid"]
+    assert "moon orchid" in new.caption(drawn.flower("blue", "black", "moon orchid", 50)).text
+    assert set(new.config.probe.classes) == {"moon orchid", *old.config.probe.classes}
+    before, after = (model.painter.encode([["a", "red", "tulip"]])[0] for model in (old, new))
+    torch.testing.assert_close(after, before)
+
+
 def test_going_on_from_a_model_folder_alone(data, trained, tmp_path):
     origin = shutil.copytree(trained / "model", tmp_path / "origin")
     short = ("gan_images=16", "finetune_images=8", "damsm_steps=20")
@@ -153,6 +170,15 @@ def test_a_loss_that_is_not_finite_keeps_the_last_checkpoint(copy):
     assert Loop(Run(copy), "trial", {}, 6, np.inf).step == 3
 
 
+def test_weights_that_are_not_finite_are_never_saved(copy):
+    network = torch.nn.Linear(1, 1).requires_grad_(False)
+    with pytest.raises(t2i.UserError, match="weight of trial is not finite"):
+        Loop(Run(copy), "trial", {"net": network}, 1, np.inf).train(
+            lambda: {"loss": network.bias.fill_(np.inf).new_ones(())}
+        )
+    assert not (copy / "checkpoints" / "trial.pt").exists()
+
+
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     def write_half():
         with storage.atomic(tmp_path / "file") as partial:
@@ -176,6 +202,11 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         (["--set", "batch=many"], "integer"),
         (["--set", "batch=0"], "greater"),
         (["--set", 'examples=["xylophone"]', "--from", "flowers"], "xylophone"),
+        (["--detector", "colour,objects"], "do not combine"),
+        (["--detector", "coco=nowhere.json"], "INSTANCES.json"),
+        (["--paired"], "no real pairs"),
+        (["--settings", "README.md"], "not TOML"),
+        (["--recipe", "paper", "--from", "flowers"], "Leave --recipe out"),
         (["--minutes", "0"], "above 0"),
         (["--from", "nowhere"], "No model"),
         (["--out", "tests"], "other files"),

@@ -16,7 +16,7 @@ def test_a_wheel_carries_the_weights_and_the_app(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     script = (
         "import t2i, t2i.ui.app, training.steps.dictionary; model = t2i.load('flowers');"
-        "t2i.ui.app.build(model); print(model.folder)"
+        "t2i.ui.app.build([model]); print(model.folder)"
     )
     env = os.environ | {"PYTHONPATH": str(site)}
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=env, text=True)

@@ -1,8 +1,8 @@
 """Pseudo pairs and corpus sentences as tensors."""
 
 from collections.abc import Sequence
-from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,23 +14,22 @@ class Sentences:
     """Token ids, the concepts that each sentence names, and the concept behind each word."""
 
     def __init__(self, run: Run, lines: Sequence[Pair]) -> None:
-        dictionary = run.dictionary
-
-        @cache
-        def parse(text: str) -> tuple[list[int], list[bool], list[int]]:
+        dictionary, index = run.dictionary, run.dictionary.index
+        numbers: dict[str, int] = {}  # most pseudo captions come many times, and are parsed once
+        rows = [numbers.setdefault(line.text, len(numbers)) for line in lines]
+        ids = np.full((len(numbers), MAX_WORDS), PAD, np.int32)
+        flags = np.zeros((len(numbers), len(index)), bool)
+        named = np.full(ids.shape, -1, np.int16)
+        for row, text in enumerate(numbers):
             words = run.vocabulary.known(tokenize(text))[:MAX_WORDS]
+            ids[row, : len(words)] = run.vocabulary.encode([words])[0]
             mentions = dictionary.mentions(words)
-            named = [-1] * MAX_WORDS
+            flags[row, [index[c] for c in dictionary.with_families(m.concept for m in mentions)]] = True
             for mention in reversed(mentions):
-                for position in mention.positions:
-                    named[position] = dictionary.index[mention.concept]
-            ids = run.vocabulary.encode([words])[0] + [PAD] * (MAX_WORDS - len(words))
-            return ids, dictionary.flags(mention.concept for mention in mentions), named
-
-        ids, flags, named = zip(*(parse(line.text) for line in lines), strict=True)
-        self.ids = torch.tensor(ids, dtype=torch.int32)  # sentence, word
-        self.concepts = torch.tensor(flags)  # sentence, concept
-        self.word_concepts = torch.tensor(named, dtype=torch.int16)  # sentence, word; -1 for none
+                named[row, list(mention.positions)] = index[mention.concept]
+        self.ids = torch.from_numpy(ids[rows])  # sentence, word
+        self.concepts = torch.from_numpy(flags[rows])  # sentence, concept
+        self.word_concepts = torch.from_numpy(named[rows])  # sentence, word; -1 for none
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -47,7 +46,12 @@ class Pairs(Sentences):
         super().__init__(run, lines)
         index = {name: i for i, name in enumerate(run.photo_names)}
         self.photos = torch.tensor([index[str(line.image)] for line in lines])
-        self.photo_concepts = torch.tensor([run.dictionary.flags(c) for c in run.photo_concepts])
+        self.photo_concepts = photo_flags(run)
+
+
+def photo_flags(run: Run) -> Tensor:
+    """Return (photo, concept): whether it was detected."""
+    return torch.from_numpy(np.array([run.dictionary.flags(concepts) for concepts in run.photo_concepts]))
 
 
 def trimmed(ids: Tensor) -> Tensor:

@@ -1,13 +1,16 @@
 """`python -m training`."""
 
+import argparse
 import ctypes
 import platform
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from t2i.commands import Parser
 
+SENTENCES_HELP = "UTF-8 text, one sentence a line; COCO captions as .json; or a folder of .txt files"
 STEP_HELP = {
     "prepare": "pack the photos and read the sentences",
     "dictionary": "build the concept dictionary and the vocabulary",
@@ -28,23 +31,33 @@ STEP_HELP = {
 
 
 def run(out: Path, plan_only: bool, **inputs: Any) -> None:
-    from training import pipeline, planning
+    from training import pipeline, planning, team
 
-    plan = planning.make_plan(**inputs)
-    planning.check_out(out)
-    with pipeline.locked(out):
-        opened = planning.open_run(out, plan)
+    def start() -> None:
+        plan = planning.make_plan(**inputs)
+        planning.check_out(out)
+        held.enter_context(pipeline.locked(out))
+        planning.open_run(out, plan)
+
+    with team.joined(), ExitStack() as held:
+        team.lead(start)
         if not plan_only:
-            pipeline.run_all(opened)
+            pipeline.run_all(out)
 
 
 def step(name: str, folder: Path) -> None:
-    from training import pipeline
+    from training import pipeline, team
     from training.run_folder import Run
 
-    opened = Run(folder)
-    with pipeline.locked(folder):
-        pipeline.run_step(opened, name)
+    with team.joined(), ExitStack() as held:
+        team.lead(lambda: held.enter_context(pipeline.locked(Run(folder).folder)))
+        pipeline.run_step(folder, name)
+
+
+def ablate(**options: Any) -> None:
+    from training import ablation
+
+    ablation.main(**options)
 
 
 def evaluate(**options: Any) -> None:
@@ -53,35 +66,41 @@ def evaluate(**options: Any) -> None:
     report.main(**options)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = Parser(prog="python -m training", description="Train a t2i model without captioned images.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    one = commands.add_parser("run", help="run every step; the same command resumes")
-    one.set_defaults(command=run)
+def _add_inputs(one: argparse.ArgumentParser) -> None:
     one.add_argument(
         "--images", type=Path, required=True, metavar="DIR", help="photos; sub-folder names become concepts"
     )
-    one.add_argument(
-        "--sentences", type=Path, required=True, metavar="FILE", help="UTF-8 text, one sentence a line"
-    )
-    one.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
-    one.add_argument("--recipe", default="fast", help="default: fast")
+    one.add_argument("--sentences", type=Path, required=True, metavar="PATH", help=SENTENCES_HELP)
+    one.add_argument("--recipe", help="fast (default), paper, hdgan or gan-cls")
     one.add_argument(
         "--detector",
         help="colour, objects[=HUB_ID], faster-rcnn, open=CLASSES.txt or coco=INSTANCES.json, and folders "
         "after a comma (default: colour for flowers, else objects; and folders if there are any)",
     )
-    one.add_argument("--minutes", type=float, help="time for the whole run, added up over resumes")
-    one.add_argument("--from", dest="origin", metavar="MODEL", help="go on from a model")
+    one.add_argument(
+        "--settings", dest="settings_file", type=Path, metavar="FILE.toml", help="change the recipe"
+    )
     one.add_argument(
         "--set",
         dest="overrides",
         action="append",
         default=[],
         metavar="NAME=VALUE",
-        help="change a setting of the recipe",
+        help="change one setting",
     )
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="python -m training", description="Train a t2i model without captioned images.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    one = commands.add_parser("run", help="run every step; the same command resumes")
+    one.set_defaults(command=run)
+    _add_inputs(one)
+    one.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
+    one.add_argument("--minutes", type=float, help="time for the whole run, added up over resumes")
+    one.add_argument("--from", dest="origin", metavar="MODEL", help="go on from a model")
+    one.add_argument("--paired", action="store_true", help="learn from real pairs: the supervised baseline")
     one.add_argument(
         "--plan-only", action="store_true", help="check the inputs and make the run folder, but run no step"
     )
@@ -102,9 +121,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         metavar="DIR",
         help="real photos: the training folder, then any held-out ones",
     )
-    one.add_argument(
-        "--sentences", type=Path, required=True, metavar="FILE", help="text lines, or COCO captions as .json"
-    )
+    one.add_argument("--sentences", type=Path, required=True, metavar="PATH", help=SENTENCES_HELP)
     one.add_argument(
         "--pairs",
         type=Path,
@@ -113,6 +130,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     one.add_argument("--samples", type=int, default=5000, help="default: 5000")
     one.add_argument("--out", type=Path, metavar="FILE.json", help="also write the figures here")
+
+    one = commands.add_parser("ablate", help="train and score the method with its parts left out")
+    one.set_defaults(command=ablate)
+    _add_inputs(one)
+    one.add_argument(
+        "--prompts", type=Path, required=True, metavar="PATH", help="held-out sentences to score on"
+    )
+    one.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the runs, table and sheet")
+    one.add_argument(
+        "--minutes", type=float, help="of GAN training for each row (default: the recipe's length)"
+    )
+    one.add_argument("--samples", type=int, default=5000, help="default: 5000")
 
     _keep_large_blocks()
     return parser.run(arguments, interrupted="Stopped. The same command resumes.")

@@ -1,24 +1,32 @@
-"""What one GAN step learns from."""
+"""What one GAN step learns from. Batches are made on the CPU, ahead of a GPU."""
 
-from dataclasses import dataclass
+import itertools
+import os
+import signal
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
+from torch.utils.data import DataLoader, Dataset
 
 from t2i.config import GRID
 from t2i.networks.text_encoder import Text
+from training import team
 from training.captions import Pairs, Sentences, disagree, trimmed
+from training.loop import step_seed
 from training.run_folder import Run
 from training.views import VIEWS, load_views, view_of
 
 WEAK_CODE = 0.5  # how much of a weakened code is left
 FEWEST_PHOTOS = 30  # a concept with fewer is balanced as if it had this many
 CANDIDATES = 16  # sentences tried as mismatches
+MOST_WORKERS = 12
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     """Row i holds a real pair and the inputs of a generated image; usually one is the other's target."""
 
     photos: Tensor  # 256 px
@@ -37,95 +45,126 @@ class Batch:
     targets: tuple[Tensor, Tensor] | None  # the teacher's features, for the first rows: those with a match
 
 
-class Batches:
+class Batches(Dataset[Batch]):
     """With `fine_tuning`, corpus sentences drive part of the batch and serve as the mismatches."""
 
     def __init__(self, run: Run, fine_tuning: bool) -> None:
-        self.run, self.recipe, self.device = run, run.recipe, run.device
+        self.run, self.recipe, self.fine_tuning = run, run.recipe, fine_tuning
+        self.rank, self.size = team.rank(), run.recipe.batch // team.size()
         self.pairs = Pairs(run)
         self.corpus = Sentences(run, run.read_pairs("sentences.jsonl")) if fine_tuning else self.pairs
-        self.text_encoder = run.frozen("text_encoder", run.new_text_encoder())
-        self.prior = run.frozen("prior", run.new_prior()) if fine_tuning else None
-        favoured = [run.dictionary.index[concept] for concept in run.recipe.favoured]
-        shown = self.pairs.photo_concepts[:, favoured].any(1)[self.pairs.photos]
-        counts = self.pairs.photo_concepts.sum(0)
-        rarest = torch.where(self.pairs.photo_concepts, counts, len(run.photo_names)).amin(1)
-        rarity = rarest.clamp_min(FEWEST_PHOTOS)[self.pairs.photos] ** -run.recipe.balance
-        self.weights = rarity * torch.where(shown, run.recipe.favour, 1.0)
-        self.codes = torch.from_numpy(np.array(run.array("codes")))
-        self.region_bits = torch.from_numpy(np.array(run.array("regions")))
-        self.bits_of = torch.zeros(len(run.photo_names), len(run.dictionary.concepts) + 1, dtype=torch.uint8)
-        bits = self.bits_of.numpy()  # photo, concept; the last column is for words that name none
+        self.text_encoder = run.frozen("text_encoder", run.new_text_encoder()).cpu()
+        self.prior = run.frozen("prior", run.new_prior()).cpu() if run.recipe.sizes.has_prior else None
+
+        shown = self.pairs.photo_concepts
+        rarest = torch.where(shown, shown.sum(0, dtype=torch.int32), len(shown)).amin(1)
+        favoured = shown[:, [run.dictionary.index[concept] for concept in run.recipe.favoured]].any(1)
+        weights = rarest.clamp_min(FEWEST_PHOTOS) ** -run.recipe.balance * run.recipe.favour**favoured
+        self.cumulative = weights[self.pairs.photos].double().cumsum(0)
+
+        bits = np.zeros((len(shown), shown.shape[1] + 1), np.uint8)  # the last is for words that name none
         for photo, concepts in enumerate(run.photo_concepts):
             for k, concept in enumerate(concepts):
                 for name in run.dictionary.with_families([concept]):
                     bits[photo, run.dictionary.index[name]] |= 1 << k
+        self.bits_of = torch.from_numpy(bits)  # photo, concept
+
+    def stream(self, first_step: int) -> Iterator[Batch]:
+        """Yield this process's batches on its device."""
+        device = self.run.device
+        workers = (
+            min(MOST_WORKERS, (os.cpu_count() or 1) // torch.cuda.device_count())
+            if device.type == "cuda"
+            else 0
+        )
+        loader = DataLoader(
+            self, None, sampler=itertools.count(first_step), num_workers=workers, pin_memory=workers > 0,
+            worker_init_fn=_leave_interrupts_to_the_loop, generator=torch.Generator(),
+        )  # fmt: skip
+        for batch in loader:
+            yield tree_map_only(Tensor, lambda x: x.to(device, non_blocking=workers > 0), batch)
+
+    def __getitem__(self, step: int) -> Batch:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(
+                step_seed(self.recipe.seed, "batch", self.fine_tuning, step, self.rank)
+            )
+            return self.draw()
 
     def encode(self, ids: Tensor) -> Text:
-        return self.text_encoder(trimmed(ids).to(self.device))
+        return self.text_encoder(trimmed(ids))
 
     def photos(self, count: int) -> Tensor:
         photos = self.pairs.photos[self.pairs.draw(count)]
-        return load_views(self.run.photos, photos, torch.randint(VIEWS, (count,))).to(self.device)
-
-    def targets(self, photos: Tensor, views: Tensor) -> tuple[Tensor, Tensor]:
-        whole, patches = (
-            torch.from_numpy(self.run.array(name)[photos.numpy()]).float()
-            for name in ("whole_targets", "patch_targets")
-        )
-        return whole.to(self.device), view_of(patches, photos, views, GRID).to(self.device)
+        return load_views(self.run.photos, photos, torch.randint(VIEWS, (count,)))
 
     @torch.no_grad()
     def draw(self) -> Batch:
-        size, pairs, corpus, device = self.recipe.batch, self.pairs, self.corpus, self.device
-        rows, views = torch.multinomial(self.weights, size, replacement=True), torch.randint(VIEWS, (size,))
-        photos = pairs.photos[rows]
+        size, recipe, pairs, corpus = self.size, self.recipe, self.pairs, self.corpus
+        rows = torch.searchsorted(self.cumulative, self.cumulative[-1] * torch.rand(size, dtype=torch.double))
+        photos, views = pairs.photos[rows], torch.randint(VIEWS, (size,))
         photo_concepts = pairs.photo_concepts[photos]
-        photo_code = self.codes[photos, views].float().to(device)
 
         candidates = corpus.draw(CANDIDATES)
         wrong = disagree(photo_concepts, corpus.concepts[candidates])
         mismatches = candidates[(wrong * (1 + torch.rand(wrong.shape))).argmax(1)]
-
-        ids, named, concepts = pairs.ids[rows], pairs.concepts[rows], photo_concepts.clone()
-        code, match = photo_code.clone(), torch.ones(size)
-        weak = slice(0, round(self.recipe.weak_share * size))
-        code[weak] = WEAK_CODE * code[weak] + (1 - WEAK_CODE**2) ** 0.5 * torch.randn_like(code[weak])
-        match[weak] = WEAK_CODE**2
-        free = slice(size - round(self.recipe.corpus_share * size), size)
-        if self.prior and free.start < size:
-            drawn = corpus.draw(size - free.start)
-            ids[free], named[free] = corpus.ids[drawn], corpus.concepts[drawn]
-            concepts[free], match[free] = named[free], 0
-            sentence = self.encode(ids[free]).sentence
-            guidance = 1 + (self.recipe.guidance - 1) * float(torch.rand(()))
-            code[free] = self.prior.sample(
-                torch.randn_like(code[free]), sentence, named[free].to(device), guidance
-            )
-        text = self.encode(ids)
         caption, mismatch = self.encode(torch.cat([pairs.ids[rows], corpus.ids[mismatches]])).sentence.chunk(
             2
         )
 
+        ids, named, concepts = pairs.ids[rows], pairs.concepts[rows], photo_concepts.clone()
+        free = slice(size - self._rows(recipe.corpus_share if self.fine_tuning else 0), size)
+        drawn = corpus.draw(size - free.start)
+        ids[free], named[free], concepts[free] = (
+            corpus.ids[drawn],
+            corpus.concepts[drawn],
+            corpus.concepts[drawn],
+        )
+        text = self.encode(ids)
+
+        code, match = torch.randn(size, recipe.sizes.code), torch.zeros(size)
+        photo_code = torch.zeros_like(code)
+        if self.prior:
+            photo_code = torch.from_numpy(self.run.array("codes")[photos.numpy(), views.numpy()]).float()
+            kept = torch.where(torch.arange(size) < self._rows(recipe.weak_share), WEAK_CODE, 1.0)
+            kept[free] = 0
+            code, match = kept[:, None] * photo_code + (1 - kept[:, None] ** 2).sqrt() * code, kept**2
+            if len(drawn):
+                guidance = 1 + (recipe.guidance - 1) * float(torch.rand(()))
+                code[free] = self.prior.sample(code[free], text.sentence[free], named[free], guidance)
+            code, photo_code = (x + recipe.code_noise * torch.randn_like(x) for x in (code, photo_code))
+
         word_bits = self.bits_of[photos[:, None], pairs.word_concepts[rows, : text.mask.shape[1]].long()]
-        regions = (self.region_bits[photos][:, None] & word_bits[:, :, None, None]) > 0
-        regions = view_of(regions.float(), photos, views, 32).clamp(0, 1)
-
-        def noisy(code: Tensor) -> Tensor:
-            return code + self.recipe.code_noise * torch.randn_like(code)
-
+        region_bits = torch.from_numpy(self.run.array("regions")[photos.numpy()])
+        regions = (region_bits[:, None] & word_bits[:, :, None, None]) > 0
+        taught = (match > 0) & bool(recipe.teacher_weight)
         return Batch(
-            photos=load_views(self.run.photos, photos, views).to(device),
-            photo_code=noisy(photo_code),
-            photo_concepts=photo_concepts.to(device),
+            photos=load_views(self.run.photos, photos, views),
+            photo_code=photo_code,
+            photo_concepts=photo_concepts,
             caption=caption,
             mismatch=mismatch,
-            has_mismatch=wrong.any(1).to(device),
+            has_mismatch=wrong.any(1),
             text=text,
-            code=noisy(code),
-            concepts=concepts.to(device),
-            named=named.to(device),
-            match=match.to(device),
-            regions=regions.to(device) * text.mask[:, :, None, None],
-            targets=self.targets(photos[match > 0], views[match > 0]) if self.recipe.teacher_weight else None,
+            code=code,
+            concepts=concepts,
+            named=named,
+            match=match,
+            regions=view_of(regions.float(), photos, views, 32).clamp(0, 1) * text.mask[:, :, None, None],
+            targets=self._targets(photos[taught], views[taught]) if taught.any() else None,
         )
+
+    def _rows(self, share: float) -> int:
+        """Return this process's part of a share of the whole batch."""
+        return len(range(self.rank, round(share * self.recipe.batch), self.recipe.batch // self.size))
+
+    def _targets(self, photos: Tensor, views: Tensor) -> tuple[Tensor, Tensor]:
+        whole, patches = (
+            torch.from_numpy(self.run.array(name)[photos.numpy()]).float()
+            for name in ("whole_targets", "patch_targets")
+        )
+        return whole, view_of(patches, photos, views, GRID)
+
+
+def _leave_interrupts_to_the_loop(worker: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

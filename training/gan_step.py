@@ -1,218 +1,71 @@
-"""One update of generator and discriminator (Dong et al. eq. 6), with the `fast` additions."""
+"""What every recipe's GAN shares: its networks' state, their updates, and the averaged generator."""
 
 import copy
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import torch
-from torch import Tensor
-from torch.nn import functional as F
+from torch import Tensor, nn
 
-from t2i.devices import autocast
-from t2i.networks.backbone import Backbone
-from t2i.networks.generator import NOISE_MAP_SIZES, Generator, Stage, split_code
-from training import losses
-from training.captions import disagree
+from t2i.painter import new_generator
+from training import team
 from training.gan_batches import Batch
 from training.loop import Losses, Stateful
-from training.networks.discriminator import DETAIL_DEPTH, Discriminator
-from training.networks.image_encoder import region_features
-from training.networks.teacher import SAMPLE_PATCHES, Teacher
-from training.orthogonal import Orthogonal, is_matrix
 from training.run_folder import Run
-from training.steps.damsm import new_image_encoder
-
-CROP = 48  # of stage 1's 128 px, which stage 2 doubles
-JITTER = 2
-LARGEST_GRADIENT = 1.5  # against the median of the batch
 
 
-def crop(maps: Tensor, corners: Tensor, size: int) -> Tensor:
-    """Cut one square from each of `maps`. `corners` is (batch, 2): top and left."""
-    span = torch.arange(size, device=maps.device)
-    ys, xs = (corners[:, axis, None] + span for axis in (0, 1))
-    rows = torch.arange(len(maps), device=maps.device)[:, None, None]
-    return maps.permute(0, 2, 3, 1)[rows, ys[:, :, None], xs[:, None, :]].permute(0, 3, 1, 2)
+@dataclass(frozen=True)
+class Pace:
+    """What changes from step to step."""
+
+    rate: float = 1.0  # scales the learning rates
+    matching_weight: float = 0.0
+    averaging: float = 1.0  # the live generator's share in the averaged one
+    last_stage: bool = True
+    warming_up: bool = False  # only the discriminator learns
 
 
-def jitter(images: Tensor, corners: Tensor) -> Tensor:
-    """Shift by a few pixels, so that no pattern can lock onto the backbone's strides."""
-    return crop(F.pad(images, (JITTER,) * 4, "reflect"), corners, images.shape[2])
+class Gan(ABC):
+    discriminator: nn.Module
+    optimisers: dict[str, torch.optim.Optimizer]
 
-
-def clip_outliers(gradient: Tensor) -> Tensor:
-    """Limit each image's gradient: now and then the backbone gives one that swamps the batch."""
-    norms = torch.linalg.vector_norm(gradient, dim=(1, 2, 3), keepdim=True)
-    return gradient * (LARGEST_GRADIENT * norms.median() / (norms + 1e-12)).clamp(max=1)
-
-
-class Gan:
     def __init__(self, run: Run) -> None:
-        self.recipe = recipe = run.recipe
-        self.device = run.device
-        self.backbone = Backbone(recipe.backbone).to(run.device)
-        self.teacher = Teacher(recipe.teacher, run.device) if recipe.teacher_weight else None
-        self.image_encoder = run.frozen("image_encoder", new_image_encoder(run))
-        self.generator = Generator(recipe.sizes).to(run.device)
+        self.recipe, self.device = run.recipe, run.device
+        self.generator = new_generator(run.recipe.sizes).to(run.device)
         run.inherit("generator", self.generator)
         self.generator.train()
         self.average = copy.deepcopy(self.generator).eval().requires_grad_(False)
-        concepts = len(run.dictionary.concepts)
-        self.discriminator = Discriminator(self.backbone.channels, recipe.sizes, concepts).to(run.device)
-
-        self.generator_parameters = list(self.generator.parameters())
-        self.discriminator_parameters = [p for p in self.discriminator.parameters() if p.requires_grad]
-        matrices = [p for p in self.generator_parameters if is_matrix(p)]
-        others = [p for p in self.generator_parameters if not is_matrix(p)]
-        self.optimisers = {
-            "matrix_optimiser": Orthogonal(matrices, recipe.orthogonal_rate, recipe.orthogonal_momentum),
-            "generator_optimiser": torch.optim.Adam(others, recipe.learning_rate, (0.0, 0.99), fused=True),
-            "discriminator_optimiser": torch.optim.Adam(
-                self.discriminator_parameters, recipe.learning_rate, (0.0, 0.99), fused=True
-            ),
-        }
-        if recipe.compile:
-            self._compile()
-
-    def _compile(self) -> None:
-        """Fuse the passes over big feature maps. Attention is left out, since its length varies."""
-        torch._dynamo.config.recompile_limit = 64
-        generator = self.generator
-        blocks = [b for stage in (generator.stage1, generator.stage2) for b in (stage.residual, stage.up)]
-        for module in (
-            *self.backbone.levels[:3],
-            *generator.stage0.ups[2:],
-            generator.stage0.residuals[2],
-            *blocks,
-        ):
-            module.compile(dynamic=False)
 
     @property
     def state(self) -> dict[str, Stateful]:
         networks = {"generator": self.generator, "average": self.average, "discriminator": self.discriminator}
         return {**networks, **self.optimisers}
 
-    @torch.no_grad()
-    @torch.compiler.set_stance("force_eager")
-    def calibrate(self, photos: Tensor) -> None:
-        """Fix the statistics by which the discriminator standardises the backbone's features."""
-        whole = self.backbone(F.avg_pool2d(photos, 2))
-        detail = self.backbone(photos[:, :, 64:192, 64:192], DETAIL_DEPTH)
-        for critic, features in ((self.discriminator.whole, whole), (self.discriminator.detail, detail)):
-            critic.projection.calibrate(features)
+    def calibrate(self, photos: Tensor) -> None:  # noqa: B027 (most have nothing to do)
+        """Look at some photos before the first step."""
 
-    def step(
-        self, batch: Batch, *, rate: float, matching_weight: float, averaging: float,
-        last_stage: bool, warming_up: bool,
-    ) -> Losses:  # fmt: skip
-        """`rate` scales the learning rates. While `warming_up`, only the discriminator learns."""
-        size, device = len(batch.code), self.device
-        z = torch.randn(size, self.recipe.sizes.noise, device=device)
-        noise = [torch.randn(size, 1, side, side, device=device) for side in NOISE_MAP_SIZES[:-1]]
-        with autocast(device):
-            first, second, style = self.generator.coarse(batch.text, batch.code, z, noise)
-            ours, theirs = self._judge_whole(batch, first, second, matching_weight)
-            if last_stage:
-                more_ours, more_theirs = self._judge_detail(batch, second, style)
-                ours, theirs = ours | more_ours, theirs | more_theirs
+    @abstractmethod
+    def play(self, batch: Batch, pace: Pace) -> Losses:
+        """Update both sides once (Dong et al. eq. 6)."""
 
-        # One forward pass serves both updates.
+    def step(self, batch: Batch, pace: Pace) -> Losses:
         for optimiser in self.optimisers.values():
             optimiser.zero_grad()
-        total = torch.stack(list(theirs.values())).sum()
-        total.backward(inputs=self.discriminator_parameters, retain_graph=not warming_up)
-        if not warming_up:
-            torch.stack(list(ours.values())).sum().backward(inputs=self.generator_parameters)
-        for optimiser in self.optimisers.values():
-            optimiser.param_groups[0]["lr"] = rate * optimiser.defaults["lr"]
-            optimiser.step()
-        if not warming_up:
-            self._update_average(averaging)
-        return ours | theirs
+            optimiser.param_groups[0]["lr"] = pace.rate * optimiser.defaults["lr"]
+        losses = self.play(batch, pace)
+        if not pace.warming_up:
+            averaged, live = (
+                [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
+                for network in (self.average, self.generator)
+            )
+            torch._foreach_lerp_(averaged, live, pace.averaging)
+        return losses
 
-    def _judge_whole(
-        self, batch: Batch, first: Stage, second: Stage, matching_weight: float
-    ) -> tuple[Losses, Losses]:
-        """Return the generator's and the discriminator's losses at 128 px."""
-        recipe, discriminator = self.recipe, self.discriminator
-        corners = torch.randint(2 * JITTER + 1, (len(batch.code), 2), device=self.device)
-        images, photos = jitter(second.image, corners), jitter(F.avg_pool2d(batch.photos, 2), corners)
-        images.register_hook(clip_outliers)
-        features = self.backbone(images)
-        fake = discriminator.whole.projection.standardise(features)
-        real = discriminator.whole.projection.standardise(self.backbone(photos))
-        fake_logits, fake_summary = discriminator.look(fake, images, self._overall(batch.code))
-        real_logits, real_summary = discriminator.look(real, photos, self._overall(batch.photo_code))
+    def adam(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+        return torch.optim.Adam(parameters, self.recipe.learning_rate, self.recipe.betas, fused=True)
 
-        fake_pair, fake_concepts = discriminator.conditional(fake_summary, batch.text.sentence)
-        real_pair, real_concepts = discriminator.conditional(real_summary, batch.caption)
-        wrong_pair, wrong_concepts = discriminator.conditional(real_summary, batch.mismatch)
-        # Eq. 3. The photo beside an unrelated sentence keeps its own concepts.
-        fake_vcd = losses.concept_discrimination(fake_concepts, batch.concepts)
-        real_vcd = sum(
-            losses.concept_discrimination(logits, batch.photo_concepts)
-            for logits in (real_concepts, wrong_concepts)
-        )
-        regions, vectors = self.image_encoder(*region_features(images, features))
-        word, sentence = losses.damsm(regions, vectors, batch.text, disagree(batch.concepts, batch.named))
-        matching = losses.matching(fake, real) + recipe.thumbnail_weight * losses.thumbnail(images, photos)
-        assert second.attention is not None
-        attention = losses.attention_guidance(
-            second.attention[:, ::2, ::2], batch.regions.permute(0, 2, 3, 1)
-        )
-
-        ours = {
-            "adversarial": losses.adversarial(fake_logits) + losses.out_of_range(second.image),
-            "pair": recipe.pair_weight * losses.adversarial([fake_pair]),
-            "vcd": recipe.vcd_weight * fake_vcd,
-            "damsm": recipe.damsm_weight * (word + sentence),
-            "matching": matching_weight * (batch.match * matching).mean(),
-            "attention": recipe.attention_weight * (batch.match * attention).mean(),
-            "stage0": 4 * F.l1_loss(first.image, F.avg_pool2d(second.image.detach(), 2)),
-        }
-        if self.teacher and batch.targets and (count := len(batch.targets[0])):
-            taught = images[:count]
-            taught.register_hook(clip_outliers)
-            distances = losses.teaching(self.teacher(taught, SAMPLE_PATCHES), batch.targets)
-            ours["teacher"] = recipe.teacher_weight * (batch.match[:count] * distances).sum() / len(images)
-        theirs = {
-            "d_whole": losses.hinge(real_logits, fake_logits),
-            "d_pair": losses.pair(real_pair, fake_pair, wrong_pair, batch.has_mismatch),
-            "d_vcd": recipe.vcd_weight * (0.1 * fake_vcd + real_vcd / 2),
-        }
-        return ours, theirs
-
-    def _judge_detail(self, batch: Batch, second: Stage, style: Tensor) -> tuple[Losses, Losses]:
-        """Return both sides' losses on one crop of each 256 px image."""
-        size, device, critic = len(batch.code), self.device, self.discriminator.detail
-        corners = torch.randint(128 - CROP + 1, (size, 2), device=device)
-        shifts = torch.randint(2 * JITTER + 1, (size, 2), device=device)
-        part = Stage(crop(second.features, corners, CROP), crop(second.image, corners, CROP))
-        noise = torch.randn(size, 1, 2 * CROP, 2 * CROP, device=device)
-        third = self.generator.stage2(part, batch.text, style, noise)
-        photos = crop(batch.photos, 2 * corners, 2 * CROP)
-
-        def judge(images: Tensor, code: Tensor) -> list[Tensor]:
-            images = jitter(images, shifts)
-            if images.requires_grad:
-                images.register_hook(clip_outliers)
-            standard = critic.projection.standardise(self.backbone(images, DETAIL_DEPTH))
-            return critic(standard, images, self._overall(code))[0]
-
-        fake_logits, real_logits = judge(third.image, batch.code), judge(photos, batch.photo_code)
-        # Stage 2 may add and clean detail, but must keep the picture of stage 1.
-        drift = F.avg_pool2d(F.avg_pool2d(third.image, 2) - part.image.detach(), 2).abs().mean()
-        ours = {
-            "detail": self.recipe.detail_weight * losses.adversarial(fake_logits)
-            + losses.out_of_range(third.image),
-            "drift": 10 * drift,
-        }
-        return ours, {"d_detail": losses.hinge(real_logits, fake_logits)}
-
-    def _overall(self, code: Tensor) -> Tensor:
-        return split_code(code, self.recipe.sizes)[1]
-
-    @torch.no_grad()
-    def _update_average(self, weight: float) -> None:
-        live = self.generator.state_dict()
-        for name, averaged in self.average.state_dict().items():
-            if averaged.is_floating_point():
-                averaged.lerp_(live[name], weight)
+    def backward(self, losses: Losses, network: nn.Module, retain_graph: bool = False) -> None:
+        """Give `network` alone the gradient of the losses' sum, averaged over the processes."""
+        parameters = [p for p in network.parameters() if p.requires_grad]
+        torch.stack(list(losses.values())).sum().backward(inputs=parameters, retain_graph=retain_graph)
+        team.average([p.grad for p in parameters if p.grad is not None])

@@ -82,14 +82,16 @@ def flower_dictionary(things: Sequence[str], colour_classes: Sequence[str], corp
     return replace(dictionary, copied=rare)
 
 
-def scene_dictionary(objects: Sequence[str], folders: Sequence[str], corpus: Corpus) -> Dictionary:
+def scene_dictionary(
+    objects: Sequence[str], folders: Sequence[str], corpus: Corpus, attributes: bool = True
+) -> Dictionary:
     """A sub-folder that names none of the detector's objects is a place."""
     names = _names([" ".join(words) for words in map(tokenize, objects) if words], SCENES)
     known = {*names, *map(other_number, names), *(SCENES["plurals"].get(name) for name in names)}
     places = _names([name for name in folders if name not in known], SCENES)
     coloured = set(names.values()) - set(SCENES["colourless"])
     names = places | names
-    concepts = [*ATTRIBUTES, *sorted(set(names.values()))]
+    concepts = [*(ATTRIBUTES if attributes else ()), *sorted(set(names.values()))]
     names = dict.fromkeys(SCENES["other_things"], "") | {c: c for c in names.values()} | names
     plurals = {name: SCENES["plurals"].get(name) or other_number(name) for name in names}
     dictionary = Dictionary(
@@ -153,3 +155,30 @@ def build_vocabulary(dictionary: Dictionary, corpus: Corpus, most: int) -> Vocab
         if word in words and form not in words:
             aliases.setdefault(form, word)
     return Vocabulary([*SPECIAL_WORDS, *sorted(words)], aliases)
+
+
+def extended(
+    dictionary: Dictionary, vocabulary: Vocabulary, folders: Sequence[str]
+) -> tuple[Dictionary, Vocabulary]:
+    """Add the sub-folders that a model has no concept for. Old words and concepts keep their numbers."""
+    names = [name for name in folders if not dictionary.concept_of(name)]
+    new = scene_dictionary([], names, []) if dictionary.for_scenes else flower_dictionary(names, [], [])
+    phrases = new.phrases | {phrase: concept for phrase, concept in dictionary.phrases.items() if concept}
+    added = [concept for concept in new.things if concept not in dictionary.index]
+    if not added:
+        return dictionary, vocabulary
+    dictionary = replace(
+        dictionary,
+        concepts=dictionary.concepts + added,
+        phrases=phrases,
+        families=new.families | dictionary.families,
+        copied=dictionary.copied + [concept for concept in added if concept in new.copied],
+        plurals=new.plurals | dictionary.plurals,
+        places=new.places | dictionary.places,
+    )
+    own = build_vocabulary(new, [], 0)
+    words = vocabulary.words + [word for word in own.words if word not in vocabulary]
+    aliases = {
+        form: vocabulary.aliases.get(word, word) for form, word in own.aliases.items() if form not in words
+    }
+    return dictionary, Vocabulary(words, aliases | vocabulary.aliases)

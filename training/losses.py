@@ -23,18 +23,33 @@ def word_scores(regions: Tensor, text: Text) -> Tensor:
     return (GAMMA_2 * relevance).masked_fill(~text.mask, -1e4).logsumexp(2) / GAMMA_2
 
 
-def contrastive(scores: Tensor, negatives: Tensor) -> Tensor:
-    """Cross-entropy both ways (Xu et al. eq. 11 to 13). Image i belongs to sentence i."""
+def contrastive(scores: Tensor, negatives: Tensor | None) -> Tensor:
+    """Cross-entropy both ways (Xu et al. eq. 11 to 13). Image i belongs to sentence i.
+
+    Only `negatives` count against it, or else all the others.
+    """
     own = torch.eye(len(scores), dtype=torch.bool, device=scores.device)
-    logits = (GAMMA_3 * scores).masked_fill(~(negatives | own), -1e4)
+    logits = GAMMA_3 * (scores if negatives is None else scores.masked_fill(~(negatives | own), -1e3))
     targets = torch.arange(len(scores), device=scores.device)
     return F.cross_entropy(logits, targets) + F.cross_entropy(logits.T, targets)
 
 
-def damsm(regions: Tensor, images: Tensor, text: Text, negatives: Tensor) -> tuple[Tensor, Tensor]:
+def damsm(
+    regions: Tensor, images: Tensor, text: Text, negatives: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
     """Return the word loss and the sentence loss (Xu et al. eq. 14)."""
     sentence_scores = F.normalize(images.float()) @ F.normalize(text.sentence.float()).T
     return contrastive(word_scores(regions, text), negatives), contrastive(sentence_scores, negatives)
+
+
+def logistic(logits: Tensor, target: int, weights: Tensor | float = 1) -> Tensor:
+    """The published GANs' loss for calling these real (1) or fake (0)."""
+    return (F.softplus(logits.float() * (1 - 2 * target)) * weights).mean()
+
+
+def least_squares(logits: Tensor, target: int, weights: Tensor | float = 1) -> Tensor:
+    """HDGAN's."""
+    return ((logits.float() - target).square() * weights).mean()
 
 
 def hinge(real: Sequence[Tensor], fake: Sequence[Tensor]) -> Tensor:
@@ -59,10 +74,10 @@ def concept_discrimination(logits: Tensor, concepts: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits, concepts.float(), reduction="none").sum(1).mean()
 
 
-def matching(fake: Sequence[Tensor], real: Sequence[Tensor]) -> Tensor:
+def matching(fake: Sequence[Tensor], real: Sequence[Tensor], grids: Sequence[int] = MATCHING_GRIDS) -> Tensor:
     """Return each sample's cosine distance from its photo in pooled features, summed over levels."""
     distances = []
-    for ours, theirs, grid in zip(fake, real, MATCHING_GRIDS, strict=True):
+    for ours, theirs, grid in zip(fake, real, grids, strict=True):
         a, b = (F.avg_pool2d(x.float(), x.shape[2] // grid) for x in (ours, theirs))
         distances.append(1 - F.cosine_similarity(a, b).mean((1, 2)))
     return torch.stack(distances).sum(0)

@@ -1,7 +1,7 @@
 """Finding and reading the photos of a folder."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,17 +15,21 @@ from training.console import batches
 SUFFIXES = frozenset(".jpg .jpeg .jfif .png .webp .avif .heic .heif .bmp .gif .tif .tiff".split())
 
 
-def find_photos(folder: Path) -> list[Path]:
-    """Return the image files under a folder, sorted, without hidden ones."""
-    if not folder.is_dir():
-        raise UserError(f"There is no folder {folder}. Give a folder of photos.")
-    paths = sorted(
+def find_files(folder: Path, suffixes: Container[str]) -> list[Path]:
+    """Return the files of these kinds under a folder, sorted, without hidden ones."""
+    return sorted(
         Path(parent, name)
         for parent, _, names in os.walk(folder, followlinks=True)
         for name in names
-        if Path(name).suffix.lower() in SUFFIXES
+        if Path(name).suffix.lower() in suffixes
         and not any(part.startswith(".") for part in Path(parent, name).relative_to(folder).parts)
     )
+
+
+def find_photos(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise UserError(f"There is no folder {folder}. Give a folder of photos.")
+    paths = find_files(folder, SUFFIXES)
     if not paths:
         raise UserError(f"{folder} holds no photos. Give a folder of JPEG, PNG or HEIC files.")
     return paths

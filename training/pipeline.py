@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -9,7 +10,9 @@ from filelock import FileLock, Timeout
 
 from t2i.devices import has_bfloat16
 from t2i.errors import UserError
+from training import team
 from training.console import say
+from training.recipes import Recipe
 from training.run_folder import Run
 from training.steps import (
     captioner,
@@ -58,36 +61,68 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def run_all(run: Run) -> None:
-    say(f"Training on {run.device.type} in {'bfloat16' if has_bfloat16(run.device) else 'float32'}.")
-    for number, name in enumerate(STEPS, 1):
+def order(recipe: Recipe) -> list[str]:
+    """GAN-CLS takes φ from its discriminator, so what learns from φ comes after its GAN."""
+    late = ["codes", "captioner", "sources"] if recipe.sizes.architecture == "dcgan" else []
+    return [name for name in STEPS if name not in (*late, "export")] + [*late, "export"]
+
+
+def run_all(folder: Path, until: str | None = None) -> None:
+    """Run the steps that are not done, up to but without `until`."""
+    run = Run(folder)
+    steps = order(run.recipe)
+    precision = "bfloat16" if has_bfloat16(run.device) else "float32"
+    team.lead(partial(say, f"Training on {run.device.type} in {precision}."))
+    for number, name in enumerate(steps[: steps.index(until) if until else None], 1):
         if name not in run.progress.done:
-            spent = sum(run.progress.seconds.values()) / 60
+            spent = sum(Run(folder).progress.seconds.values()) / 60
             left = f", {max(0, run.plan.minutes - spent):.0f} minutes left" if run.plan.minutes else ""
-            say(f"Step {number} of {len(STEPS)}: {name}{left}")
-            run_step(run, name)
-    say(f"The model is in {run.folder / 'model'}. Open it with `t2i app --model` and that path.")
+            team.lead(partial(say, f"Step {number} of {len(STEPS)}: {name}{left}"))
+            run_step(folder, name)
+    if not until:
+        team.lead(
+            partial(say, f"The model is in {folder / 'model'}. Open it with `t2i app --model` and that path.")
+        )
 
 
-def run_step(run: Run, name: str) -> None:
-    """Run one step. `export` may also take the generator of a GAN step that was stopped."""
-    order = list(STEPS)
-    position = order.index(name)
+def run_step(folder: Path, name: str) -> None:
+    """The processes of a team share the GAN. The leader takes the other steps alone."""
+    run = Run(folder)
+    if name in gan.PHASES:
+        _work(run, name)
+    team.lead(partial(_finish if name in gan.PHASES else _work_and_finish, run, name))
+
+
+def _work_and_finish(run: Run, name: str) -> None:
+    _work(run, name)
+    _finish(run, name)
+
+
+def _missing(run: Run, name: str) -> list[str]:
+    steps = order(run.recipe)
+    return [step for step in steps[: steps.index(name)] if step not in run.progress.done]
+
+
+def _work(run: Run, name: str) -> None:
+    """`export` may also take the generator of a GAN step that was stopped."""
+    steps = order(run.recipe)
     early_export = name == "export" and (run.networks / "generator.safetensors").exists()
-    missing = [step for step in order[:position] if step not in run.progress.done]
-    if missing and not early_export:
+    if (missing := _missing(run, name)) and not early_export:
         raise UserError(
             f"{name} needs the {missing[0]} step first: python -m training {missing[0]} {run.folder}"
         )
-    later = [step for step in order[position + 1 : -1] if step in run.progress.seconds]
+    later = [step for step in steps[steps.index(name) + 1 : -1] if step in run.progress.seconds]
     if name in run.progress.done and later:
         raise UserError(f"{name} is done, and {later[0]} has built on it. To do it anew, start another run.")
 
     torch.manual_seed(run.recipe.seed)
     run.lap()
     STEPS[name](run)
+
+
+def _finish(run: Run, name: str) -> None:
     if not (run.folder / "checkpoints" / f"{name}.pt").exists():  # a Loop keeps its own time
         run.progress.seconds[name] = run.progress.seconds.get(name, 0) + run.lap()
-    if name not in run.progress.done and not missing:
+    if name not in run.progress.done and not _missing(run, name):
         run.progress.done.append(name)
     run.save_progress()

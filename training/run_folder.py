@@ -38,6 +38,7 @@ class Plan:
     recipe: Recipe
     origin: str | None = None  # the model that it goes on from; a copy is in RUN/origin
     minutes: float | None = None
+    paired: bool = False  # the supervised baseline, on real pairs
     format_version: int = RUN_FORMAT_VERSION
 
 
@@ -50,12 +51,12 @@ class Progress:
     done: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Pair:
     """A line of pairs.jsonl, or of sentences.jsonl, whose lines have no image."""
 
     text: str
-    source: str  # beam, sampled, terse or corpus
+    source: str  # beam, sampled, terse, corpus or human
     image: str | None = None
 
 
@@ -87,11 +88,16 @@ class Run:
     def origin_config(self) -> Config | None:
         return storage.read_config(self.origin) if self.origin else None
 
+    @property
+    def has_new_concepts(self) -> bool:
+        """Whether the run knows concepts that the model it goes on from does not."""
+        return not self.origin_config or self.origin_config.dictionary.concepts != self.dictionary.concepts
+
     @cached_property
     def photo_names(self) -> list[str]:
         return storage.read_json(self.folder / "photos.json", list[str])
 
-    @cached_property
+    @property
     def photos(self) -> NDArray[np.uint8]:
         """Photo, y, x, RGB."""
         return self.array("photos")[: len(self.photo_names)]
@@ -150,10 +156,10 @@ class Run:
 
     def new_seq2seq(self) -> Seq2Seq:
         counts = len(self.dictionary.concepts), len(self.vocabulary.words)
-        return Seq2Seq(*counts, self.recipe.sizes.seq2seq).to(self.device)
+        return Seq2Seq(*counts, self.recipe.sizes).to(self.device)
 
     def new_text_encoder(self) -> TextEncoder:
-        return TextEncoder(len(self.vocabulary.words), self.recipe.sizes.text).to(self.device)
+        return TextEncoder(len(self.vocabulary.words), self.recipe.sizes).to(self.device)
 
     def new_prior(self) -> Prior:
         return Prior(self.recipe.sizes, len(self.dictionary.concepts)).to(self.device)
@@ -165,5 +171,5 @@ class Run:
     def inherit(self, name: str, network: storage.Network) -> bool:
         """Fill `network` from the model that the run goes on from, if there is one."""
         if self.origin:
-            storage.read_weights(self.origin, name, network)
+            storage.read_weights(self.origin, name, network, grown=True)
         return self.origin is not None

@@ -29,7 +29,7 @@ def example_sentences(run: Run) -> list[str]:
     return [f"{article(name)} {name}" for name in dict.fromkeys(names)][:EXAMPLES]
 
 
-def sample_sheet(painter: Painter, sentences: Sequence[str], guidance: float, stage: int = 2) -> Image.Image:
+def sample_sheet(painter: Painter, sentences: Sequence[str], guidance: float, stage: int = -1) -> Image.Image:
     """Return two sentences a row, each above its pictures. Seeds run on through the sheet."""
     strips = []
     for row, sentence in enumerate(sentences):

@@ -11,7 +11,7 @@ from t2i.concepts.grammar import SEVERAL, Mention, article, put
 from t2i.networks.seq2seq import Seq2Seq
 from t2i.text import MAX_WORDS, Vocabulary
 
-BEAM = 12
+BEAM, PLAIN_BEAM = 12, 3
 JOINING_WORDS = ("a", "an", "and", "with", "several")  # what captions add by rule, beside names
 
 
@@ -22,6 +22,7 @@ class CaptionWriter:
     seq2seq: Seq2Seq
     vocabulary: Vocabulary
     dictionary: Dictionary
+    plain: bool = False  # as published: the likeliest sentence of a small beam, whatever it says
 
     def write(self, concepts: Sequence[str]) -> list[str]:
         """Return the likeliest faithful sentence, with rare concepts copied in."""
@@ -37,6 +38,10 @@ class CaptionWriter:
         return tuple(c for c in concepts if c not in copied), copied
 
     def best(self, learnt: Sequence[str]) -> list[str]:
+        if self.plain:
+            return [
+                self.vocabulary.words[i] for i in self.seq2seq.decode(self._summary(learnt), PLAIN_BEAM)[0]
+            ]
         faithful = self._propose(learnt, BEAM, None)
         faithful = faithful or self.sample(learnt, 8 * BEAM, torch.Generator().manual_seed(0))
         return faithful[0] if faithful else self.terse(learnt)
@@ -54,11 +59,13 @@ class CaptionWriter:
         text = " with ".join(f"{article(phrase)} {phrase}" for phrase in [subject, *others])
         return self.vocabulary.known(text.split())
 
+    def _summary(self, concepts: Sequence[str]) -> torch.Tensor:
+        return self.seq2seq.summarise([[self.dictionary.index[concept] for concept in concepts]])
+
     def _propose(
         self, concepts: Sequence[str], count: int, random: torch.Generator | None
     ) -> list[list[str]]:
-        summary = self.seq2seq.summarise([[self.dictionary.index[concept] for concept in concepts]])
-        proposed = self.seq2seq.decode(summary, count, random, self._banned(concepts))
+        proposed = self.seq2seq.decode(self._summary(concepts), count, random, self._banned(concepts))
         return self._faithful([[self.vocabulary.words[i] for i in ids] for ids in proposed], concepts)
 
     @cached_property
@@ -136,5 +143,7 @@ class SceneWriter(CaptionWriter):
         return thing if uncounted else f"{article(thing)} {thing}"
 
 
-def caption_writer(seq2seq: Seq2Seq, vocabulary: Vocabulary, dictionary: Dictionary) -> CaptionWriter:
-    return (SceneWriter if dictionary.for_scenes else CaptionWriter)(seq2seq, vocabulary, dictionary)
+def caption_writer(
+    seq2seq: Seq2Seq, vocabulary: Vocabulary, dictionary: Dictionary, plain: bool
+) -> CaptionWriter:
+    return (SceneWriter if dictionary.for_scenes else CaptionWriter)(seq2seq, vocabulary, dictionary, plain)

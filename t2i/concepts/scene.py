@@ -44,7 +44,9 @@ class SceneDetector:
     ) -> list[list[Concept]]:
         scenes = [self._objects(image, found or []) for image, found in zip(images, boxes, strict=True)]
         if self.probe:
-            subjects = [[c.mask for c in scene if c.role == "main"] for scene in scenes]
+            subjects = [
+                [c.mask for c in scene if c.role == "main" and c.mask is not None] for scene in scenes
+            ]
             backgrounds = np.stack([~np.any([np.zeros_like(X), *masks], 0) for masks in subjects])
             for scene, places in zip(scenes, self.probe.places(images, backgrounds), strict=True):
                 scene += places

@@ -1,7 +1,7 @@
 """The frozen network behind the image codes, the DAMSM and the discriminator."""
 
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -60,7 +60,8 @@ def unstride_depthwise(network: nn.Module) -> None:
 
 def fold_batch_norms(network: nn.Module) -> None:
     for parent in list(network.modules()):
-        for (_, conv), (second, norm) in pairwise(list(parent.named_children())):
+        children: list[tuple[str, Any]] = list(parent.named_children())
+        for (_, conv), (second, norm) in pairwise(children):
             if isinstance(conv, nn.Conv2d) and hasattr(norm, "running_var"):  # DETR's frozen ones too
                 statistics = norm.running_mean, norm.running_var, getattr(norm, "eps", 1e-5)
                 conv.weight, conv.bias = fuse_conv_bn_weights(
@@ -68,6 +69,6 @@ def fold_batch_norms(network: nn.Module) -> None:
                     conv.bias,
                     *statistics,
                     norm.weight,
-                    norm.bias,  # type: ignore[arg-type]
+                    norm.bias,
                 )
                 setattr(parent, second, getattr(norm, "act", nn.Identity()))

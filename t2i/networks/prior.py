@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from t2i.config import Sizes
 
 STEPS = 8
-SPREAD = 1.1  # so few Euler steps shrink the codes by about this much; wider noise makes up for it
+SPREAD = 0.95  # of the starting noise. Less gives more typical codes, more gives more varied and odder ones
 TIME_FREQUENCIES = 8
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from t2i.config import Sizes
 from t2i.text import END, PAD, START
 
 MAX_LENGTH = 20
@@ -12,15 +13,15 @@ State = tuple[Tensor, Tensor]
 
 
 class Decoder(nn.Module):
-    """An LSTM that writes words, seeing a summary of `width // 2` features throughout."""
+    """An LSTM that writes words, seeing a summary throughout."""
 
-    def __init__(self, vocabulary: int, width: int) -> None:
+    def __init__(self, vocabulary: int, sizes: Sizes) -> None:
         super().__init__()
-        half = width // 2
-        self.word_embedding = nn.Embedding(vocabulary, half)
-        self.decoder = nn.LSTM(2 * half, width, batch_first=True)
+        width, narrow = sizes.seq2seq, sizes.summary
+        self.word_embedding = nn.Embedding(vocabulary, narrow)
+        self.decoder = nn.LSTM(2 * narrow, width, batch_first=True)
         self.dropout = nn.Dropout(0.2)
-        self.output = nn.Sequential(nn.Linear(width, half), nn.Linear(half, vocabulary))
+        self.output = nn.Sequential(nn.Linear(width, narrow), nn.Linear(narrow, vocabulary))
 
     def forward(self, summary: Tensor, words: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         """Return the logits of the word after each of `words`."""
@@ -70,11 +71,11 @@ class Decoder(nn.Module):
 class Seq2Seq(Decoder):
     """Summarises a list of concepts with a second LSTM (Dong et al. figure 2)."""
 
-    def __init__(self, concepts: int, vocabulary: int, width: int) -> None:
-        super().__init__(vocabulary, width)
-        half = width // 2
-        self.concept_embedding = nn.Embedding(concepts + 1, half)  # 0 starts each list, and pads
-        self.encoder = nn.LSTM(half, half, batch_first=True)
+    def __init__(self, concepts: int, vocabulary: int, sizes: Sizes) -> None:
+        super().__init__(vocabulary, sizes)
+        narrow = sizes.summary
+        self.concept_embedding = nn.Embedding(concepts + 1, narrow)  # 0 starts each list, and pads
+        self.encoder = nn.LSTM(narrow, narrow, batch_first=True)
 
     def summarise(self, concepts: list[list[int]]) -> Tensor:
         length = max(map(len, concepts))
@@ -85,10 +86,11 @@ class Seq2Seq(Decoder):
 
 
 class Captioner(Decoder):
-    """Summarises an image code, which is the φ(v) of Xie and Bao 3.2.2."""
+    """Summarises the φ(v) of Xie and Bao 3.2.2: an image code, or GAN-CLS's features."""
 
-    def __init__(self, code: int, vocabulary: int, width: int) -> None:
-        super().__init__(vocabulary, width)
+    def __init__(self, vocabulary: int, sizes: Sizes) -> None:
+        super().__init__(vocabulary, sizes)
+        width = sizes.seq2seq
         self.summarise = nn.Sequential(
-            nn.Linear(code, width), nn.SiLU(), nn.Dropout(0.2), nn.Linear(width, width // 2)
+            nn.Linear(sizes.feature, width), nn.SiLU(), nn.Dropout(0.2), nn.Linear(width, sizes.summary)
         )

@@ -40,7 +40,7 @@ class Sources(nn.Module):
 
     def __init__(self, sizes: Sizes, concepts: int) -> None:
         super().__init__()
-        self.register_buffer("codes", torch.zeros(sizes.prototypes, sizes.code))
+        self.register_buffer("codes", torch.zeros(sizes.prototypes, sizes.feature))
         self.register_buffer("captions", torch.zeros(sizes.prototypes, MAX_WORDS, dtype=torch.int32))
         self.text = Mixture(sizes.text + concepts, sizes)
-        self.image = Mixture(sizes.code, sizes)
+        self.image = Mixture(sizes.feature, sizes)

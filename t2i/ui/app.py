@@ -1,5 +1,6 @@
 """The page, and its server."""
 
+from collections.abc import Sequence
 from importlib.metadata import distribution
 
 import gradio as gr
@@ -31,21 +32,39 @@ CSS = """
 """
 
 
-def build(model: Model) -> gr.Blocks:
+def build(models: Sequence[Model]) -> gr.Blocks:
+    """Each model has a page, with its own examples. The bar above them is the model picker."""
     cache = (CACHE_SECONDS // 6, CACHE_SECONDS)
     with gr.Blocks(title="t2i", analytics_enabled=False, delete_cache=cache) as page:
-        gr.Markdown("# t2i\nPictures from sentences, by a model that never saw a captioned image.")
-        foreign, *photos = example_photos(model, page)
-        with gr.Tab("Generate"):
-            generate_tab.build(model)
-        with gr.Tab("Caption"):
-            caption_tab.build(model, [*photos, foreign])
-        with gr.Tab("Remix"):
-            remix_tab.build(model, photos)
-        with gr.Tab("Explore"):
-            explore_tab.build(model, photos)
+        gr.Navbar(main_page_name=models[0].name)
+        build_page(models[0], page)
+    for number, model in enumerate(models[1:], 2):
+        with page.route(model.name, f"model-{number}"):
+            gr.Navbar(main_page_name=models[0].name)
+            build_page(model, page)
     page.queue(max_size=MAX_QUEUE)
     return page
+
+
+def build_page(model: Model, page: gr.Blocks) -> None:
+    supervised = model.config.training.settings.get("paired")
+    gr.Markdown(
+        "# t2i\nPictures from sentences"
+        + ("." if supervised else ", by a model that never saw a captioned image.")
+    )
+    temple, flower, *drawn = example_photos(model, page)
+    photos, foreign = (
+        (drawn, [flower, temple]) if model.config.dictionary.for_scenes else ([flower, *drawn], [temple])
+    )
+    with gr.Tab("Generate"):
+        generate_tab.build(model)
+    with gr.Tab("Caption"):
+        caption_tab.build(model, photos + foreign)
+    with gr.Tab("Remix"):
+        remix_tab.build(model, photos)
+    if model.config.sizes.feature:
+        with gr.Tab("Explore"):
+            explore_tab.build(model, photos)
 
 
 def example_photos(model: Model, page: gr.Blocks) -> list[str]:
@@ -56,9 +75,9 @@ def example_photos(model: Model, page: gr.Blocks) -> list[str]:
         return [save_file_to_cache(path, page.GRADIO_CACHE) for path in shipped + [p for p, _ in tiles]]
 
 
-def serve(model: Model, port: int | None, open_browser: bool) -> None:
+def serve(models: Sequence[Model], port: int | None, open_browser: bool) -> None:
     """Listen on loopback until Ctrl-C."""
-    page = build(model)
+    page = build(models)
     try:
         page.launch(
             server_name="127.0.0.1",

@@ -21,8 +21,9 @@ def build(model: Model, photos: list[str]) -> None:
     gr.Examples([[path] for path in photos], photo, api_visibility="private")
     notes = gr.HTML(padding=False, elem_id="caption-notes")
     with gr.Row():
+        has_features = bool(model.config.sizes.feature)
         text = gr.Textbox(label="Pseudo caption, from the concepts", interactive=False, elem_id="caption")
-        description = gr.Textbox(label="From image features alone", interactive=False)
+        description = gr.Textbox(label="From image features alone", interactive=False, visible=has_features)
     gallery = pieces.gallery("caption-gallery")
 
     def caption(
@@ -33,11 +34,11 @@ def build(model: Model, photos: list[str]) -> None:
         if not photo:
             yield None, "", "", [], ""
             return
-        progress(None, desc="Looking. The first photo downloads two networks, 110 MB in all.")
+        progress(None, desc="Looking. The first photo downloads the networks that look at it.")
         try:
             upright = pieces.upload(photo)
             result = model.caption(upright)
-            described = model.describe(upright) if result.text else ""
+            described = model.describe(upright) if result.text and has_features else ""
             images = model.generate(result.text, COUNT, seed=0) if result.text else []
         except UserError as error:
             yield None, "", "", [], pieces.notes([error])

@@ -26,7 +26,7 @@ def build(model: Model) -> None:
         seed = gr.Number(None, label="Seed", placeholder="random", info="Image i has this seed + i.")
         guidance = gr.Slider(
             0, MAX_GUIDANCE, model.config.guidance, step=0.1, label="Guidance",
-            info="Higher is more typical, lower more varied.",
+            info="Higher is more typical, lower more varied.", visible=model.config.sizes.has_prior,
         )  # fmt: skip
         dropped = gr.File(label="Restore from a PNG", height=130, elem_id="restore")
     notes = gr.HTML(padding=False, elem_id="notes")
@@ -55,8 +55,9 @@ def build(model: Model) -> None:
         inside = model.explain(info["sentence"], info["seed"], info["guidance"])
         stages = ((f"{stage.width} px", stage) for stage in inside.stages)
         maps = ((word, drawing.spotlight(inside.stages[-1], share)) for word, share in inside.attention)
-        page = pieces.figures(f"The three stages of seed {info['seed']}", stages)
-        page += pieces.figures("Where each word was attended to", maps)
+        page = pieces.figures(f"The stages of seed {info['seed']}", stages)
+        if inside.attention:
+            page += pieces.figures("Where each word was attended to", maps)
         return page, gr.DownloadButton(f"Download seed {info['seed']}", files[index][0], visible=True)
 
     def select(shown: Shown, files: pieces.Tiles, event: gr.SelectData) -> tuple[str, gr.DownloadButton]:

@@ -29,33 +29,35 @@ def build(model: Model, photos: list[str]) -> None:
     def edit(photo: str | None, sentence: str) -> Answer:
         return model.edit(pieces.upload(photo), sentence or "", COUNT, SEED), model.read(sentence).notes
 
-    with gr.Tab("More like this"):
-        photo = pieces.photo_input("Picture")
-        strength = gr.Slider(0, 1, 0.7, step=0.05, label="Strength", info="How far to stray from it.")
-        pieces.tool("vary", vary, [photo, strength], {path: [path] for path in photos})
-    with gr.Tab("Same layout, new sentence"):
-        photo, sentence = pieces.photo_input("Picture"), gr.Textbox(label="Sentence", max_lines=1)
-        examples = {
-            f"{name(path)} → {text}": [path, text]
-            for path, text in zip(photos, sentences[3:7] or sentences, strict=False)
-        }
-        pieces.tool("edit", edit, [photo, sentence], examples)
+    if model.config.sizes.has_prior:
+        with gr.Tab("More like this"):
+            photo = pieces.photo_input("Picture")
+            strength = gr.Slider(0, 1, 0.7, step=0.05, label="Strength", info="How far to stray from it.")
+            pieces.tool("vary", vary, [photo, strength], {path: [path] for path in photos})
+        with gr.Tab("Same layout, new sentence"):
+            photo, sentence = pieces.photo_input("Picture"), gr.Textbox(label="Sentence", max_lines=1)
+            examples = {
+                f"{name(path)} → {text}": [path, text]
+                for path, text in zip(photos, sentences[3:7] or sentences, strict=False)
+            }
+            pieces.tool("edit", edit, [photo, sentence], examples)
     with gr.Tab("Mix sentences"):
         with gr.Row():
             boxes = [gr.Textbox(label=label, max_lines=1) for label in ("First sentence", "Second sentence")]
         pieces.tool(
             "mix_sentences", mix_sentences, [*boxes, share_slider()], neighbours(sentences, str), "{sentence}"
         )
-    with gr.Tab("Mix photos"):
-        with gr.Row():
-            uploads = [pieces.photo_input(label) for label in ("First photo", "Second photo")]
-        pieces.tool(
-            "mix_photos",
-            mix_photos,
-            [*uploads, share_slider()],
-            neighbours(photos, name),
-            "{share:.0%}: {sentence}",
-        )
+    if model.config.sizes.feature:
+        with gr.Tab("Mix photos"):
+            with gr.Row():
+                uploads = [pieces.photo_input(label) for label in ("First photo", "Second photo")]
+            pieces.tool(
+                "mix_photos",
+                mix_photos,
+                [*uploads, share_slider()],
+                neighbours(photos, name),
+                "{share:.0%}: {sentence}",
+            )
 
 
 def share_slider() -> gr.Slider:

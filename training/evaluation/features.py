@@ -17,22 +17,18 @@ from torch.nn import functional as F
 
 from t2i import hub, storage
 from t2i.devices import best_device
-from t2i.networks.backbone import fold_batch_norms
 from training.console import say
+from training.networks.perceivers import inception_network
 from training.photo_files import find_photos, read_squares
 
-INCEPTION, DINO = "timm/inception_v3.tv_in1k", "facebook/dinov2-small"
+DINO = "facebook/dinov2-small"
 DINO_SIZE = 126
-Extractor = Callable[[Tensor], Tensor]  # from 256 px pictures in 0 to 1
+Extractor = Callable[[Tensor], Tensor]  # from square pictures in 0 to 1
 
 
 @cache
-def inception_network() -> Any:
-    import timm
-
-    network = timm.create_model(f"local-dir:{hub.fetch(INCEPTION, 'Evaluating')}", pretrained=True).eval()
-    fold_batch_norms(network)
-    return network.requires_grad_(False).to(best_device(), memory_format=torch.channels_last)
+def judge() -> Any:
+    return inception_network().to(best_device())
 
 
 @cache
@@ -43,12 +39,12 @@ def dino_network() -> nn.Module:
 
 
 def inception(pictures: Tensor) -> Tensor:
-    network = inception_network()
+    network = judge()
     return network.forward_features(F.interpolate(pictures, 299, mode="bilinear") * 2 - 1).mean((2, 3))
 
 
 def class_probabilities(features: Tensor) -> Tensor:
-    return inception_network().fc(features.to(best_device())).softmax(1).cpu()
+    return judge().fc(features.to(best_device())).softmax(1).cpu()
 
 
 def dino(pictures: Tensor) -> Tensor:
@@ -58,7 +54,7 @@ def dino(pictures: Tensor) -> Tensor:
 
 
 def thumbnail(pictures: Tensor) -> Tensor:
-    return F.avg_pool2d(pictures, 8)
+    return F.adaptive_avg_pool2d(pictures, 32)
 
 
 @torch.no_grad()

@@ -23,7 +23,6 @@ from t2i.concepts.grammar import article
 from t2i.errors import UserError
 from t2i.images import read_image, square
 from t2i.model import Model
-from t2i.text import read_sentences
 from training.coco import read_captions
 from training.console import BAR_INTERVAL, say
 from training.evaluation import caption_scores, metrics, scene_judge
@@ -39,6 +38,8 @@ from training.evaluation.features import (
 )
 from training.evaluation.figure import Figure
 from training.evaluation.retrieval import RetrievalJudge
+from training.inputs import read_texts
+from training.networks.perceivers import INCEPTION
 from training.photo_files import folder_class
 
 T = TypeVar("T")
@@ -63,6 +64,18 @@ class Pictures:
         return len(self.labels)
 
 
+def drawable(model: Model, sentences: Sequence[str], count: int) -> list[str]:
+    """Return `count` sentences in a fixed random order, with repeats only if there are too few."""
+    usable = []
+    for sentence in sentences:
+        with suppress(UserError):
+            usable.append(model.read(sentence).sentence)
+    if not usable:
+        raise UserError("The model can draw none of the sentences. Give some on its subject.")
+    random.Random(0).shuffle(usable)
+    return [usable[i % len(usable)] for i in range(count)]
+
+
 class Evaluation:
     def __init__(
         self,
@@ -81,25 +94,12 @@ class Evaluation:
             raise UserError(
                 f"--pairs names {min(missing)}. Add its folder to --images, after the training one."
             )
-        self.sentences = self.cycle(sentences, count)
+        self.sentences = drawable(model, sentences, count)
 
         self.real = Pictures([path.name for path in self.paths], torch.cat(features), torch.cat(thumbnails))
         self.training = self.real.rows(range(len(self.classes)))
         self.held_out = self.real.rows(range(len(self.classes), len(self.real)))
         self.samples = self.draw(self.sentences)
-
-    def usable(self, sentences: Sequence[str]) -> Iterator[str]:
-        for sentence in sentences:
-            with suppress(UserError):
-                yield self.model.read(sentence).sentence
-
-    def cycle(self, sentences: Sequence[str], count: int) -> list[str]:
-        """Return `count` sentences in a fixed random order, with repeats only if there are too few."""
-        usable = list(self.usable(sentences))
-        if not usable:
-            raise UserError("The model can draw none of the sentences. Give some on its subject.")
-        random.Random(0).shuffle(usable)
-        return [usable[i % len(usable)] for i in range(count)]
 
     def images(self, sentences: list[str]) -> Iterable[Image.Image]:
         images = self.model.stream([self.model.read(sentence) for sentence in sentences], seed=0)
@@ -112,7 +112,11 @@ class Evaluation:
         """Return pictures of these sentences: those already drawn, if there are enough for a rate."""
         known = set(wanted)
         drawn = self.samples.rows([i for i, s in enumerate(self.samples.labels) if s in known])
-        return drawn if len(drawn) >= self.rate_count else self.draw(self.cycle(wanted, self.rate_count))
+        return (
+            drawn
+            if len(drawn) >= self.rate_count
+            else self.draw(drawable(self.model, wanted, self.rate_count))
+        )
 
     def figures(self) -> Iterator[Figure]:
         scenes = self.subject, self.subject_colour, self.place, self.pseudo_captions
@@ -311,14 +315,13 @@ def main(
 ) -> None:
     if samples < LEAST_SAMPLES:
         raise UserError(f"--samples is {samples}. Use {LEAST_SAMPLES} or more.")
-    if sentences.suffix.lower() == ".json":
-        lines = [line for captions in read_captions(sentences).values() for line in captions]
-    else:
-        lines = read_sentences(sentences)
+    lines = [line for own in read_texts(sentences).values() for line in own]
     evaluation = Evaluation(t2i.load(model), images, lines, read_captions(pairs) if pairs else {}, samples)
     figures = list(evaluation.figures())
     print("| Measure | Model | Samples | Real photos | Samples | Against |\n" + "| --- " * 6 + "|")
     print(*(figure.row() for figure in figures), sep="\n")
+    if evaluation.model.config.backbone == INCEPTION:
+        say("This model has Inception-v3 in its DAMSM, which flatters its FID and Inception Score.")
     if not pairs:
         say("R-precision needs --pairs.")
     if out:

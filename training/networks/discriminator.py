@@ -112,10 +112,14 @@ class Critic(nn.Module):
 class Discriminator(nn.Module):
     """`whole` judges 128 px images and `detail` judges crops of 256 px ones."""
 
-    def __init__(self, channels: Sequence[int], sizes: Sizes, concepts: int) -> None:
+    def __init__(
+        self, channels: Sequence[int], detail_channels: Sequence[int], sizes: Sizes, concepts: int
+    ) -> None:
         super().__init__()
         self.whole = Critic(channels, WHOLE_WIDTHS, WHOLE_HALVINGS, sizes.global_code)
-        self.detail = Critic(channels[:DETAIL_DEPTH], DETAIL_WIDTHS, DETAIL_HALVINGS, sizes.global_code)
+        self.detail = Critic(
+            detail_channels[:DETAIL_DEPTH], DETAIL_WIDTHS, DETAIL_HALVINGS, sizes.global_code
+        )
         self.image = nn.Linear(sum(widths[-1] for widths in WHOLE_WIDTHS) + channels[-1], 256)
         self.sentence = nn.Linear(sizes.text, 256)
         self.answers = nn.Linear(512, 1 + concepts)

@@ -17,14 +17,19 @@ CODE_NOISE = 0.3
 def best_captions(run: Run) -> tuple[list[int], list[list[str]]]:
     """Return the photos that have a best caption, and its words."""
     index = {name: i for i, name in enumerate(run.photo_names)}
-    pairs = [pair for pair in run.read_pairs("pairs.jsonl") if pair.source == "beam"]
+    pairs = [pair for pair in run.read_pairs("pairs.jsonl") if pair.source in ("beam", "human")]
+    pairs = list({pair.image: pair for pair in reversed(pairs)}.values())[::-1]  # the first of each photo
     return [index[str(p.image)] for p in pairs], [run.vocabulary.known(tokenize(p.text)) for p in pairs]
 
 
 def main(run: Run) -> None:
     sizes = run.recipe.sizes
-    network = Captioner(sizes.code, len(run.vocabulary.words), sizes.seq2seq).to(run.device)
-    if not run.inherit("captioner", network):
+    if not sizes.feature:
+        return
+    network = Captioner(len(run.vocabulary.words), sizes).to(run.device)
+    run.inherit("captioner", network)
+    if run.has_new_concepts or sizes.published:  # the φ of GAN-CLS changes with its discriminator
+        network.train()
         photos, captions = best_captions(run)
         codes = torch.from_numpy(np.array(run.array("codes")[photos])).to(run.device)
 

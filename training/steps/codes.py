@@ -1,5 +1,7 @@
 """Give each view of each photo an image code, and keep the features that the DAMSM learns from."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -8,8 +10,9 @@ from t2i import storage
 from t2i.devices import autocast
 from t2i.networks.backbone import Backbone
 from t2i.networks.code_basis import CodeBasis, describe
+from t2i.networks.published import DcFeatures
 from training.console import batches
-from training.networks.image_encoder import region_features
+from training.networks.perceivers import region_features
 from training.run_folder import Run
 from training.views import VIEWS, load_views
 
@@ -18,6 +21,28 @@ BASIS_PHOTOS = 1500
 
 @torch.no_grad()
 def main(run: Run) -> None:
+    if not run.recipe.sizes.published:
+        image_codes(run)
+    elif run.recipe.sizes.feature:
+        discriminator_features(run)
+
+
+def every_view(run: Run) -> Iterator[tuple[slice, Tensor, Tensor]]:
+    for rows in batches(len(run.photo_names), 4, "codes"):
+        photos = torch.arange(rows.start, rows.stop)
+        yield rows, photos.repeat_interleave(VIEWS), torch.arange(VIEWS).repeat(len(photos))
+
+
+def discriminator_features(run: Run) -> None:
+    """GAN-CLS's φ, which exists only once its GAN is trained."""
+    network = run.frozen("features", DcFeatures(run.recipe.sizes.discriminator))
+    with run.photo_arrays() as write:
+        for rows, photos, views in every_view(run):
+            phi = network.phi(load_views(run.photos, photos, views).to(run.device))
+            write(rows, codes=phi.unflatten(0, (-1, VIEWS)))
+
+
+def image_codes(run: Run) -> None:
     backbone = Backbone(run.recipe.backbone).to(run.device)
     count = len(run.photo_names)
 
@@ -36,9 +61,8 @@ def main(run: Run) -> None:
     basis = run.frozen("code_basis", basis)  # rounded, as a later --from will read it
 
     with run.photo_arrays() as write:
-        for rows in batches(count, 4, "codes"):
-            photos = torch.arange(rows.start, rows.stop)
-            images, features = look(photos.repeat_interleave(VIEWS), torch.arange(VIEWS).repeat(len(photos)))
+        for rows, photos, views in every_view(run):
+            images, features = look(photos, views)
             regions, whole = region_features(images, features)
             codes = basis(describe(images, features)).unflatten(0, (-1, VIEWS))
             write(rows, codes=codes, region_features=regions[::VIEWS], whole_features=whole[::VIEWS])

@@ -5,19 +5,19 @@ from t2i.concepts.colour import ColourDetector
 from t2i.errors import UserError
 from t2i.text import tokenize
 from training.detectors import object_classes
-from training.lexicon import build_vocabulary, flower_dictionary, scene_dictionary
+from training.lexicon import build_vocabulary, extended, flower_dictionary, scene_dictionary
 from training.photo_files import folder_classes
 from training.run_folder import Run
 
 
 def main(run: Run) -> None:
+    folders = folder_classes(run.photo_names) if "folders" in run.plan.detectors else []
     if run.origin_config:
-        dictionary, vocabulary = run.origin_config.dictionary, run.origin_config.vocabulary
+        dictionary, vocabulary = extended(run.origin_config.dictionary, run.origin_config.vocabulary, folders)
     else:
-        folders = folder_classes(run.photo_names) if "folders" in run.plan.detectors else []
         corpus = [tokenize(sentence) for sentence in run.corpus]
         if objects := object_classes(run.plan.detectors):
-            dictionary = scene_dictionary(objects, folders, corpus)
+            dictionary = scene_dictionary(objects, folders, corpus, run.recipe.attributes)
         else:
             colours = ColourDetector().classes if "colour" in run.plan.detectors else []
             dictionary = flower_dictionary(folders, colours, corpus)

@@ -9,10 +9,21 @@ from t2i.concepts.catalogue import object_detector
 from t2i.concepts.objects import DEFAULT_DETECTOR
 from t2i.config import Config, Training
 from training.detectors import portable
+from training.networks.perceivers import INCEPTION
 from training.run_folder import Run
 from training.sheets import example_sentences, sample_sheet
 
-NETWORKS = ("generator", "prior", "text_encoder", "seq2seq", "code_basis", "probe", "captioner", "sources")
+NETWORKS = (
+    "generator",
+    "prior",
+    "text_encoder",
+    "seq2seq",
+    "code_basis",
+    "probe",
+    "captioner",
+    "sources",
+    "features",
+)
 CARD = """\
 ---
 pipeline_tag: text-to-image
@@ -20,7 +31,7 @@ pipeline_tag: text-to-image
 
 # A t2i model
 
-It learnt from {photos:,} photos and {sentences:,} unrelated sentences, with no captioned image:
+It learnt from {photos:,} photos and {sentences:,} {relation}:
 {minutes:.0f} minutes and {images:,} images seen in all, by the `{recipe}` recipe.
 
 ![Unpicked samples, seeds 0, 1, 2, …](samples.jpg)
@@ -39,6 +50,7 @@ DETECTOR_NOTES = {
     "open": "Objects were found by OWL-ViT, which itself learnt from captioned images. ",
     "coco": "Objects came from a file of ready detections. ",
 }
+INCEPTION_NOTE = "Inception-v3 is in its DAMSM, as published, and so flatters its FID and Inception Score. "
 
 
 def main(run: Run) -> None:
@@ -48,10 +60,11 @@ def main(run: Run) -> None:
             with storage.atomic(folder / source.name) as partial:
                 shutil.copyfile(source, partial)
     before = run.origin_config.training if run.origin_config else Training(0, 0, {})
+    paired = run.plan.paired or bool(before.settings.get("paired"))
     training = Training(
         minutes=round(before.minutes + sum(run.progress.seconds.values()) / 60, 2),
         images_seen=before.images_seen + sum(run.progress.images_seen.values()),
-        settings={key: value for key, value in asdict(recipe).items() if key != "sizes"},
+        settings={key: value for key, value in asdict(recipe).items() if key != "sizes"} | {"paired": paired},
     )
     config = Config(
         recipe=recipe.name,
@@ -64,6 +77,7 @@ def main(run: Run) -> None:
         training=training,
         vocabulary=run.vocabulary,
         dictionary=run.dictionary,
+        plain_captions=recipe.plain_captions,
     )
     storage.write_json(folder / "config.json", config)
 
@@ -71,16 +85,19 @@ def main(run: Run) -> None:
     sample_sheet(painter, config.examples, config.guidance).save(folder / "samples.jpg", quality=90)
     backbones = [recipe.backbone, *([config.probe.backbone] if config.probe else [])]
     backbones = list(dict.fromkeys(backbones + [recipe.teacher] * bool(recipe.teacher_weight)))
+    backbones += [] if recipe.sizes.published else [recipe.detail_backbone]
     kind, name = object_detector(config.detectors)
     card = CARD.format(
         photos=len(run.photo_names),
         sentences=len(run.corpus),
+        relation="human captions of them" if paired else "unrelated sentences, with no captioned image",
         minutes=training.minutes,
         images=training.images_seen,
         recipe=recipe.name,
         example=config.examples[0],
         backbones=", ".join(f"`{name}`" for name in backbones),
-        detector=DETECTOR_NOTES.get(kind, "").format(name=name or DEFAULT_DETECTOR),
+        detector=DETECTOR_NOTES.get(kind, "").format(name=name or DEFAULT_DETECTOR)
+        + INCEPTION_NOTE * (recipe.backbone == INCEPTION),
         concepts=", ".join(run.dictionary.concepts),
     )
     (folder / "README.md").write_text(card, encoding="utf-8")

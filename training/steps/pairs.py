@@ -8,6 +8,7 @@ from itertools import combinations
 
 import torch
 
+from t2i import storage
 from t2i.concepts.captions import caption_writer
 from t2i.concepts.grammar import SEVERAL
 from t2i.text import MAX_WORDS, tokenize
@@ -28,7 +29,12 @@ class PairMaker:
     def __init__(self, run: Run) -> None:
         self.run, self.dictionary = run, run.dictionary
         self.draw = random.Random(run.recipe.seed)
-        writer = caption_writer(run.frozen("seq2seq", run.new_seq2seq()), run.vocabulary, run.dictionary)
+        writer = caption_writer(
+            run.frozen("seq2seq", run.new_seq2seq()),
+            run.vocabulary,
+            run.dictionary,
+            run.recipe.plain_captions,
+        )
         dice = torch.Generator().manual_seed(run.recipe.seed)
         self.writer, self.best = writer, cache(writer.best)
         photos = Counter(writer.split(concepts)[0] for concepts in run.photo_concepts)
@@ -50,6 +56,8 @@ class PairMaker:
         for name in copied:
             words = self.dictionary.copy_in(words, name)
         yield Pair(" ".join(words), "beam", image)
+        if recipe.plain_captions:
+            return
 
         needed = {*learnt[:1], *({SEVERAL} & set(learnt))}  # to leave the number out is to say "one"
         brief, fuller = learnt[: draw.randint(0 if copied else 1, 1)], learnt
@@ -61,7 +69,7 @@ class PairMaker:
         yield Pair(self.text(self.writer.terse(fuller), copied, 0.7 if learnt else 1), "terse", image)
 
         share = NAMED_SHARE if learnt else 1
-        pool = self.sampled(learnt)
+        pool = self.sampled(learnt) if recipe.sampled_captions else []
         for words in draw.sample(pool, min(len(pool), recipe.sampled_captions)):
             yield Pair(self.text(words, copied, share), "sampled", image)
 
@@ -98,13 +106,18 @@ class PairMaker:
 def main(run: Run) -> None:
     maker = PairMaker(run)
     photos = list(zip(run.photo_names, run.photo_concepts, strict=True))
-    pairs = [
-        pair
-        for rows in batches(len(photos), 16, "pairs")
-        for name, concepts in photos[rows]
-        if concepts
-        for pair in maker.captions(name, concepts)
-    ]
+    if run.plan.paired:
+        human = storage.read_json(run.folder / "captions.json", dict[str, list[str]])
+        real = (Pair(text, "human", name) for name in run.photo_names for text in human[name])
+        pairs = [pair for pair in real if run.vocabulary.known(tokenize(pair.text))]
+    else:
+        pairs = [
+            pair
+            for rows in batches(len(photos), 16, "pairs")
+            for name, concepts in photos[rows]
+            if concepts
+            for pair in maker.captions(name, concepts)
+        ]
     run.write_lines("sentences.jsonl", maker.sentences())
     run.write_lines("pairs.jsonl", pairs)
-    say(f"Wrote {len(pairs)} pseudo pairs to {run.folder / 'pairs.jsonl'}, such as: {pairs[0].text}")
+    say(f"Wrote {len(pairs)} pairs to {run.folder / 'pairs.jsonl'}, such as: {pairs[0].text}")

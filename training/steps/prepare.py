@@ -4,16 +4,24 @@ import numpy as np
 
 from t2i import storage
 from t2i.errors import UserError
-from t2i.text import read_sentences
 from training.console import say
-from training.photo_files import find_photos, read_squares
+from training.inputs import gather
+from training.photo_files import read_squares
 from training.run_folder import Run
 from training.views import STORED_SIZE
 
 
 def main(run: Run) -> None:
-    storage.write_json(run.folder / "corpus.json", read_sentences(run.plan.sentences))
-    paths = find_photos(run.plan.images)
+    inputs = gather(run.plan.images, run.plan.sentences, run.plan.paired)
+    storage.write_json(run.folder / "corpus.json", inputs.corpus)
+    if run.plan.paired:
+        storage.write_json(run.folder / "captions.json", inputs.captions)
+    paths = list(inputs.photos.values())
+    if inputs.set_aside:
+        say(
+            f"So that no photo meets its own caption, {len(paths)} photos are used without theirs, "
+            f"and {inputs.set_aside} others give their sentences alone."
+        )
     names: list[str] = []
     problems: list[str] = []
     with storage.atomic(run.folder / "photos.npy") as partial:

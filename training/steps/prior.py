@@ -11,32 +11,35 @@ from training.loop import Losses, fit
 from training.run_folder import Run
 from training.views import VIEWS
 
-BATCH = 256
 UNCONDITIONAL_SHARE = 0.1
 SENTENCE_NOISE = 0.5  # keeps a caption's wording from identifying its photo
 
 
 def main(run: Run) -> None:
-    pairs, device = Pairs(run), run.device
+    if not run.recipe.sizes.has_prior:
+        return
+    pairs, device, batch = Pairs(run), run.device, run.recipe.prior_batch
     text_encoder = run.frozen("text_encoder", run.new_text_encoder())
-    sentences = torch.cat([text_encoder(trimmed(ids).to(device)).sentence for ids in pairs.ids.split(1024)])
+    sentences = torch.cat(
+        [text_encoder(trimmed(ids).to(device)).sentence.half() for ids in pairs.ids.split(1024)]
+    )
     codes = torch.from_numpy(np.array(run.array("codes"))).to(device)
     prior = run.new_prior()
     inherited = run.inherit("prior", prior)
 
     def losses() -> Losses:
-        rows = pairs.draw(BATCH)
-        code = codes[pairs.photos[rows], torch.randint(VIEWS, (BATCH,))].float()
-        kept = torch.rand(BATCH, 1, device=device) > UNCONDITIONAL_SHARE
-        sentence = sentences[rows] + SENTENCE_NOISE * torch.randn_like(sentences[rows])
-        noise, time = torch.randn_like(code), torch.sigmoid(torch.randn(BATCH, device=device) - 0.3)
+        rows = pairs.draw(batch)
+        code = codes[pairs.photos[rows], torch.randint(VIEWS, (batch,))].float()
+        kept = torch.rand(batch, 1, device=device) > UNCONDITIONAL_SHARE
+        sentence = sentences[rows] + SENTENCE_NOISE * torch.randn(batch, sentences.shape[1], device=device)
+        noise, time = torch.randn_like(code), torch.sigmoid(torch.randn(batch, device=device) - 0.3)
         with autocast(device):
             condition = prior.condition(sentence * kept, pairs.concepts[rows].to(device) & kept, time)
             velocity = prior(torch.lerp(noise, code, time[:, None]), time, condition)
         return {"flow": F.mse_loss(velocity, code - noise)}
 
     steps, rate = run.recipe.prior_steps, 1.5e-3
-    if inherited:
+    if inherited and not run.has_new_concepts:
         steps, rate = steps // 4, rate / 4
     fit(run, "prior", prior, losses, steps, share=0.08, rate=rate)
     storage.write_weights(run.networks, "prior", prior)

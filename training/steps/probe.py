@@ -25,18 +25,22 @@ PLACE_FRACTION = 0.62  # the same for a background and its place
 def main(run: Run) -> None:
     if "folders" not in run.plan.detectors or (run.dictionary.for_scenes and not run.dictionary.places):
         return
+    probe = None
     if run.origin_config and (config := run.origin_config.probe):
         probe = FolderProbe(config.backbone, config.classes, config.width)
         run.inherit("probe", probe)
-    else:
-        probe = train(run)
-        config = ProbeConfig(probe.backbone, probe.classes, probe.linear.in_features)
+    if not probe or run.has_new_concepts:
+        probe = train(run, probe)
+    config = ProbeConfig(probe.backbone, probe.classes, probe.linear.in_features)
     storage.write_weights(run.networks, "probe", probe)
     storage.write_json(run.folder / "probe.json", config)
 
 
-def train(run: Run) -> FolderProbe:
-    """In scenes the object detector knows the things, so the probe learns the places alone."""
+def train(run: Run, old: FolderProbe | None) -> FolderProbe:
+    """In scenes the object detector knows the things, so the probe learns the places alone.
+
+    An `old` probe's classes are kept: where they have no photos here, their means stand in.
+    """
     members, dictionary = defaultdict(list), run.dictionary
     for index, name in enumerate(run.photo_names):
         label = folder_class(name)
@@ -55,8 +59,15 @@ def train(run: Run) -> FolderProbe:
 
     features = torch.cat([look(chosen[rows]) for rows in batches(len(chosen), 16, "probe")])
     labels = torch.tensor([label for _, label in chosen])
+    if old:
+        absent = [i for i, name in enumerate(old.classes) if name not in classes]
+        features = torch.cat([features, old.means[absent]])
+        labels = torch.cat([labels, len(classes) + torch.arange(len(absent))])
+        classes += [old.classes[i] for i in absent]
     probe = FolderProbe(run.recipe.probe_backbone, classes, features.shape[1])
     fit_probe(probe, features, labels, PLACE_FRACTION if dictionary.for_scenes else FOREIGN_FRACTION)
+    if old:
+        probe.least_similarity.copy_(old.least_similarity)
     say(f"The probe learnt {len(classes)} sub-folder names from {len(chosen)} photos.")
     return probe
 

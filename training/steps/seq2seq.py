@@ -15,7 +15,9 @@ BATCH = 64
 
 def main(run: Run) -> None:
     network = run.new_seq2seq()
-    if not run.inherit("seq2seq", network):
+    run.inherit("seq2seq", network)
+    if run.has_new_concepts:
+        network.train()
         dictionary, vocabulary = run.dictionary, run.vocabulary
         sentences = [
             vocabulary.known(words)
@@ -36,7 +38,15 @@ def main(run: Run) -> None:
             lists[::2] = [[row[k] for k in torch.randperm(len(row))] for row in lists[::2]]
             return word_loss(network, network.summarise(lists), [sentences[i] for i in rows], vocabulary)
 
-        fit(run, "seq2seq", network, losses, run.recipe.seq2seq_steps, share=0.04, rate=4e-3)
+        fit(
+            run,
+            "seq2seq",
+            network,
+            losses,
+            run.recipe.seq2seq_steps,
+            share=0.04,
+            rate=run.recipe.seq2seq_rate,
+        )
     storage.write_weights(run.networks, "seq2seq", network)
 
 

@@ -19,9 +19,11 @@ FITTED = 8000  # embeddings for each mixture
 @torch.no_grad()
 def main(run: Run) -> None:
     sizes = run.recipe.sizes
+    if not sizes.feature:
+        return
     sources = Sources(sizes, len(run.dictionary.concepts))
     photos, captions = best_captions(run)
-    codes = torch.from_numpy(np.array(run.array("codes")[photos])).float()  # photo, view, feature
+    codes = torch.from_numpy(np.array(run.array("codes")[photos]))  # photo, view, feature
     # Photos are sorted by sub-folder, so even steps reach every one.
     chosen = torch.linspace(0, len(photos) - 1, sizes.prototypes).round().long()
     ids = torch.tensor(run.vocabulary.encode([captions[i][:MAX_WORDS] for i in chosen]))
@@ -45,7 +47,7 @@ def fit_mixture(mixture: Mixture, samples: Tensor) -> None:
     components = PCA(len(mixture.axes), random_state=0)
     gaussians = GaussianMixture(len(mixture.weights), reg_covar=1e-3, max_iter=20, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        gaussians.fit(components.fit_transform(samples.double().numpy()))
+        gaussians.fit(components.fit_transform(samples.float().numpy()).astype(float))
     fitted = {
         "centre": components.mean_,
         "axes": components.components_,

@@ -1,0 +1,136 @@
+"""`python -m training ablate`: Tables 2 and 3 and Figure 5 of Dong et al."""
+
+import os
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from PIL import Image, ImageDraw
+
+import t2i
+from t2i import storage
+from t2i.images import sheet
+from t2i.model import BATCH, Model
+from training import pipeline, planning
+from training.console import batches, say
+from training.evaluation import metrics
+from training.evaluation.features import class_probabilities, extract, inception, readable_photos
+from training.evaluation.report import drawable
+from training.inputs import read_texts
+from training.recipes import Recipe
+from training.run_folder import Plan, Run
+from training.steps.gan import RESERVED_SECONDS
+
+# What no row changes, so the first row's files serve them all.
+SHARED = {
+    "prepare": ("photos.npy", "photos.json", "corpus.json"),
+    "dictionary": ("dictionary.json", "vocabulary.json"),
+    "probe": ("probe.json", "networks/probe.safetensors"),
+    "detect": ("detections.jsonl", "regions.npy"),
+    "seq2seq": ("networks/seq2seq.safetensors",),
+}
+TILE, LABEL_WIDTH = 192, 200
+
+
+@dataclass(frozen=True)
+class Score:
+    side: int
+    inception_score: float
+    fid: float
+
+
+def rows(recipe: Recipe) -> dict[str, Recipe]:
+    """Every row sees as many images. Those without GSC see no corpus sentence."""
+    images, epochs = recipe.gan_images + recipe.finetune_images, recipe.gan_epochs + recipe.finetune_epochs
+    first = replace(
+        recipe, gan_images=images, gan_epochs=epochs, finetune_images=0, finetune_epochs=0, corpus_captions=0
+    )
+    table = {
+        "pseudo pairs only": replace(first, vcd_weight=0),
+        "+ VCD": first,
+        "+ VCD + GSC": recipe,
+        "+ VCD + GSC, second seed": replace(recipe, seed=recipe.seed + 1),
+        "no initialisation": replace(
+            recipe, gan_images=0, gan_epochs=0, finetune_images=images, finetune_epochs=epochs
+        ),
+    }
+    if recipe.sizes.has_prior:
+        table["no image codes"] = replace(recipe, sizes=replace(recipe.sizes, image_codes=False))
+    return table
+
+
+def train(folder: Path, plan: Plan, first: Path, minutes: float | None) -> None:
+    planning.check_out(folder)
+    with pipeline.locked(folder):
+        budget = Run(folder).plan.minutes if (folder / "run.json").exists() else None
+        planning.open_run(folder, replace(plan, minutes=budget))
+        run = Run(folder)
+        if folder != first and not run.progress.done:
+            for name in (name for names in SHARED.values() for name in names if (first / name).exists()):
+                with storage.atomic(folder / name) as partial:
+                    (os.link if name.endswith(".npy") else shutil.copyfile)(first / name, partial)
+            run.progress.done = list(SHARED)
+            run.save_progress()
+        pipeline.run_all(folder, until="gan")
+        if minutes and not budget:
+            spent = sum(Run(folder).progress.seconds.values()) + RESERVED_SECONDS
+            planning.open_run(folder, replace(plan, minutes=minutes + spent / 60))
+        pipeline.run_all(folder)
+
+
+def scores(model: Model, prompts: list[str], samples: int, images: Path) -> list[Score]:
+    """Score each stage's pictures against the training photos."""
+    real, painter = readable_photos(images)[1], model.painter
+    words = [model.read(sentence).words for sentence in drawable(model, prompts, samples)]
+    found = []
+    for stage, example in enumerate(model.explain(model.config.examples[0], 0).stages):
+        pictures = (
+            picture
+            for part in batches(samples, BATCH, f"{example.width} px")
+            for picture in painter.paint(words[part], range(samples)[part], model.config.guidance, stage)
+        )
+        (features,) = extract(pictures, [inception])
+        score = metrics.inception_score(class_probabilities(features))
+        found.append(Score(example.width, score, metrics.frechet_distance(features, real)))
+    return found
+
+
+def comparison(models: dict[str, Model]) -> Image.Image:
+    """One row for each model, one column for each sentence."""
+    sentences = next(iter(models.values())).config.examples
+    pictures = [
+        p.resize((TILE, TILE)) for model in models.values() for p in model.generate(sentences, seed=0)
+    ]
+    grid = sheet(pictures, len(sentences))
+    page = Image.new("RGB", (LABEL_WIDTH + grid.width, 24 + grid.height), "white")
+    page.paste(grid, (LABEL_WIDTH, 24))
+    pen = ImageDraw.Draw(page)
+    for column, sentence in enumerate(sentences):
+        pen.text((LABEL_WIDTH + column * TILE + 2, 4), sentence[:28], "black", font_size=14)
+    for row, name in enumerate(models):
+        pen.text((4, 24 + (row + 0.45) * TILE), name, "black", font_size=14)
+    return page
+
+
+def main(out: Path, prompts: Path, minutes: float | None, samples: int, **inputs: Any) -> None:
+    """The same command resumes: rows that are trained and scored are kept."""
+    plan = planning.make_plan(**inputs, minutes=minutes, origin=None, paired=False)
+    lines = [line for own in read_texts(prompts).values() for line in own]
+    models, table = {}, []
+    for number, (name, recipe) in enumerate(rows(plan.recipe).items(), 1):
+        say(f"Row {number}: {name}")
+        folder = out / f"row{number}"
+        train(folder, replace(plan, recipe=recipe), out / "row1", minutes)
+        models[name], path = t2i.load(folder), folder / f"scores-{samples}.json"
+        if not path.exists():
+            storage.write_json(path, scores(models[name], lines, samples, plan.images))
+        own = storage.read_json(path, list[Score])
+        seen = f"{models[name].config.training.images_seen:,}"
+        table.append([name, seen, *(f"{s.inception_score:.2f}" for s in own), *(f"{s.fid:.1f}" for s in own)])
+    head = ["Row", "Images seen", *(f"{measure}, {s.side} px" for measure in ("IS", "FID") for s in own)]
+    text = "".join(f"| {' | '.join(cells)} |\n" for cells in [head, ["---"] * len(head), *table])
+    text += f"\n{samples:,} samples a cell; FID is against the training photos.\n"
+    (out / "table.md").write_text(text, encoding="utf-8")
+    comparison(models).save(out / "sheet.jpg", quality=90)
+    print(text)
