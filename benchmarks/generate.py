@@ -1,4 +1,4 @@
-"""`python -m benchmarks.generate [MODEL]`: sentence to PIL image against the published generator, on the CPU."""
+"""`python -m benchmarks.generate [MODEL]`: sentence to image against the published generator, on the CPU."""
 
 import statistics
 import sys

@@ -47,9 +47,7 @@ def main(folder: Path, seconds: float) -> None:
             files = sum(path.stat().st_size for path in (folder / "served").rglob("*.png")) / 1e6
             print(f"Memory {gigabytes(server, 'VmRSS'):.2f} GB, temporary files {files:.0f} MB", flush=True)
         waits = [wait for own in visits for wait in own]
-    print(
-        f"{len(waits)} requests, all right. Wait: median {statistics.median(waits):.1f} s, longest {max(waits):.1f} s"
-    )
+    print(f"{len(waits)} right answers; wait {statistics.median(waits):.1f} s, at most {max(waits):.1f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """`python -m benchmarks.training`: GAN steps at full size on drawn data, on the best device.
 
-`paper` is also timed as the published code runs it: eager float32, with a DAMSM loss that loops over the batch.
+`paper` is also timed as the published code runs it: eager float32, with a looped DAMSM loss.
 """
 
 import sys

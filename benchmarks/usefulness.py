@@ -63,9 +63,8 @@ def main(folder: Path) -> None:
                 scores[shots, bool(use)].append(fitted.score(real[test].numpy(), [labels[i] for i in test]))
     print("| Photos of each class | With pairs | Accuracy | Range |\n| --- | --- | --- | --- |")
     for (shots, used), own in scores.items():
-        print(
-            f"| {shots} | {'yes' if used else 'no'} | {statistics.mean(own):.1%} | {min(own):.1%} to {max(own):.1%} |"
-        )
+        spread = f"{min(own):.1%} to {max(own):.1%}"
+        print(f"| {shots} | {'yes' if used else 'no'} | {statistics.mean(own):.1%} | {spread} |")
 
 
 if __name__ == "__main__":

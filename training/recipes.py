@@ -83,7 +83,7 @@ class Recipe:
 
     # Weights of the generator's losses.
     adversarial_weight: float = 0.5
-    matching_weight: float = 16.0
+    matching_weight: float = 8.0
     final_matching_weight: float = 16.0
     thumbnail_weight: float = 2.0  # within the matching loss
     teacher_weight: float = 14.0

@@ -40,7 +40,6 @@ def doubling_kernel(weight: Tensor) -> Tensor:
 
 
 def glu(x: Tensor) -> Tensor:
-    if not x.requires_grad:
-        return F.glu(x, 1)
-    value, gate = x.chunk(2, 1)  # F.glu's gradient would lose the channels-last layout
-    return value * gate.sigmoid()
+    """F.glu is four times slower on narrow channels-last maps, and its gradient loses that layout."""
+    value, gate = x.chunk(2, 1)
+    return value * gate.sigmoid() if x.requires_grad else gate.clone().sigmoid_().mul_(value)

@@ -42,9 +42,7 @@ class Block(nn.Module):
         # The fixed statistics fold into scale and shift, which spares a pass over the feature map.
         scale = scale * (self.norm.running_var + self.norm.eps).rsqrt()[:, None, None]
         shift = shift - scale * self.norm.running_mean[:, None, None]
-        return F.glu(
-            torch.addcmul(shift.to(x.dtype), x, scale.to(x.dtype), out=None if x.requires_grad else x), 1
-        )
+        return glu(torch.addcmul(shift.to(x.dtype), x, scale.to(x.dtype), out=None if x.requires_grad else x))
 
 
 class ToImage(nn.Linear):
