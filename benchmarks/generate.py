@@ -33,10 +33,11 @@ def main(name: str = t2i.DEFAULT_MODEL) -> None:
     processor = torch.cpu.get_capabilities()["cpu_name"]
     print(f"{processor}, {torch.get_num_threads()} threads, ours in {precision}\n")
     print("| n | t2i, ms an image | Published, ms an image | Ratio |\n| --- | --- | --- | --- |")
-    for n, repeats in ((1, 9), (16, 2)):
+    for n, rounds in ((1, 9), (16, 2)):
         text = torch.randn(n, TEXT), torch.randn(n, len(SENTENCE.split()), TEXT)
-        ours = seconds(partial(model.generate, SENTENCE, n), 3 * repeats) / n
-        theirs = seconds(partial(published, *text), repeats) / n
+        sides = (partial(model.generate, SENTENCE, n), 5), (partial(published, *text), 1)
+        times = [[seconds(*side) / n for side in sides] for _ in range(rounds)]  # in turns, as speed drifts
+        ours, theirs = map(statistics.median, zip(*times, strict=True))
         print(f"| {n} | {1000 * ours:.0f} | {1000 * theirs:.0f} | {theirs / ours:.1f} |")
 
 

@@ -1,6 +1,7 @@
 """Attention and concepts, drawn on pictures."""
 
 from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,11 +28,12 @@ def with_concepts(photo: Image.Image, concepts: Sequence[Concept]) -> Image.Imag
     scale = PHOTO_SIZE / max(photo.size)
     drawn = photo.resize([max(1, round(side * scale)) for side in photo.size], reducing_gap=2)
     pen, font, line = ImageDraw.Draw(drawn), ImageFont.load_default(22), 30
-    for concept, colour in zip(concepts, BOX_COLOURS, strict=False):
+    coloured = list(zip(concepts, cycle(BOX_COLOURS), strict=False))
+    for concept, colour in coloured:
         if concept.box:
             pen.rectangle([side * scale for side in concept.box], outline=colour, width=3)
     taken: list[float] = []
-    for concept, colour in zip(concepts, BOX_COLOURS, strict=False):
+    for concept, colour in coloured:
         label = f"{concept.name} {concept.score:.0%}"
         width = pen.textlength(label, font) + 12
         x, y = (
