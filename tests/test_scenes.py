@@ -5,6 +5,7 @@ import json
 
 import pytest
 import torch
+from matplotlib import cbook
 from PIL import Image, ImageDraw
 from sklearn.datasets import load_sample_image
 from torchvision.models import detection
@@ -19,6 +20,7 @@ from tests import drawn
 from training import cli
 from training.evaluation import scene_judge
 from training.evaluation.caption_scores import cider
+from training.evaluation.report import Evaluation
 from training.lexicon import build_vocabulary, scene_dictionary
 from training.run_folder import Run
 
@@ -129,7 +131,6 @@ def flower_photo():
 
 
 def test_the_hub_detector_equals_transformers_own_path():
-    from matplotlib import cbook
     from transformers import pipeline
 
     with cbook.get_sample_data("grace_hopper.jpg") as file:
@@ -170,7 +171,10 @@ def test_the_faster_rcnn_adapter_scales_boxes_back(flower_photo, monkeypatch):
     assert [c.box for c in large] == [tuple(2 * side for side in c.box) for c in small]
 
 
-def test_a_scenes_run_from_ready_detections(tmp_path):
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Drawn buses with ready detections, and a run on them."""
+    tmp_path = tmp_path_factory.mktemp("scenes")
     images, notes = [], []
     cases = itertools.product({"beach": "khaki", "field": "green"}.items(), ("red", "blue"), (1, 2), range(2))
     for i, ((place, ground), colour, count, shift) in enumerate(cases):
@@ -190,8 +194,11 @@ def test_a_scenes_run_from_ready_detections(tmp_path):
     (tmp_path / "sentences.txt").write_text("\n".join(SENTENCES * 3))
     command = drawn.command(tmp_path, tmp_path / "run", *drawn.BRIEF, "seq2seq_steps=100", "examples=[]")
     assert cli.main([*command, "--detector", f"coco={tmp_path / 'boxes.json'},folders"]) == 0
+    return tmp_path
 
-    run = Run(tmp_path / "run")
+
+def test_a_scenes_run_from_ready_detections(folder):
+    run = Run(folder / "run")
     detected = dict(zip(run.photo_names, run.photo_concepts, strict=True))
     for name, concepts in detected.items():
         place, colour, count, _ = name.replace("/", "-").split("-")
@@ -201,13 +208,27 @@ def test_a_scenes_run_from_ready_detections(tmp_path):
         assert given & {"bus", "several"} <= named <= given
         assert pair.source not in ("beam", "sampled") or named == given
 
-    model = t2i.load(tmp_path / "run")
-    assert str(tmp_path) not in (model.folder / "config.json").read_text()
+    model = t2i.load(folder / "run")
+    assert str(folder) not in (model.folder / "config.json").read_text()
     assert len(model.generate("two red buses on a beach")) == 1
     caption = model.caption(Image.effect_noise((300, 200), 80))
     assert (caption.text, "found nothing" in caption.note) == ("", True)
     assert model._writer.write(["beach"]).count("beach") == 1
     assert "The flowers model draws “petunia”" in " ".join(model.read("a red petunia").notes)
+
+
+def test_evaluate_judges_subjects_colours_places_and_captions(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with cbook.get_sample_data("grace_hopper.jpg") as file:
+        (tmp_path / "portrait.jpg").write_bytes(file.read())
+    captions = {"portrait.jpg": ["a person with a tie"] * 5}
+    evaluation = Evaluation(t2i.load(folder / "run"), [folder / "images", tmp_path], SENTENCES, captions, 4)
+    measures = evaluation.subject, evaluation.subject_colour, evaluation.place, evaluation.pseudo_captions
+    figures = {figure.measure: figure for measure in measures for figure in measure()}
+    assert [figure.samples for figure in figures.values()] == [6, 6, 4, 1, 1, 1, 1]
+    assert figures["Place as named"].real_photos == 1
+    assert figures["Pseudo captions: concepts named"].value == 1
+    assert figures["Pseudo captions: naming one not detected"].value == 0
 
 
 def test_cider_is_ten_for_copies_and_zero_for_strangers():
