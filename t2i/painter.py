@@ -75,6 +75,7 @@ class Painter:
         noise = self.code_noise(seeds)
         return self.prior.sample(noise, sentences, flags, guidance) if self.prior else noise
 
+    @torch.inference_mode()
     def paint(
         self, sentences: Sequence[Sequence[str]], seeds: Sequence[int], guidance: float, stage: int = -1
     ) -> list[Image.Image]:

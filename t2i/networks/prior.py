@@ -8,6 +8,17 @@ from t2i.config import Sizes
 STEPS = 8
 SPREAD = 0.95  # of the starting noise. Less gives more typical codes, more gives more varied and odder ones
 TIME_FREQUENCIES = 8
+FEW_ROWS = 4
+
+
+class Layer(nn.Linear):
+    """The CPU gives a product with few rows to one thread, so that one is split into two halves."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if len(x) > FEW_ROWS or self.out_features % 2:
+            return super().forward(x)
+        halves = self.weight.unflatten(0, (2, -1)).mT
+        return torch.baddbmm(self.bias.view(2, 1, -1), x.expand(2, -1, -1), halves).transpose(0, 1).flatten(1)
 
 
 class Prior(nn.Module):
@@ -23,12 +34,12 @@ class Prior(nn.Module):
         self.shifts = nn.Sequential(
             nn.SiLU(), nn.Linear(half, half), nn.SiLU(), nn.Linear(half, width * sizes.prior_blocks)
         )
-        self.input = nn.Linear(sizes.code, width)
+        self.input = Layer(sizes.code, width)
         self.blocks = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
+            nn.Sequential(nn.LayerNorm(width), Layer(width, width), nn.SiLU(), Layer(width, width))
             for _ in range(sizes.prior_blocks)
         )
-        self.output = nn.Linear(width, sizes.code)
+        self.output = Layer(width, sizes.code)
 
     def condition(self, sentence: Tensor, concepts: Tensor, time: Tensor) -> Tensor:
         """Return what is added before each block. Leading dimensions broadcast."""

@@ -64,10 +64,10 @@ class WordAttention(nn.Module):
 
     def forward(self, x: Tensor, text: Text) -> tuple[Tensor, Tensor]:
         words = torch.cat([self.blank.expand(len(x), 1, -1), text.words], 1)
-        keys = self.key(words).transpose(1, 2)  # batch, channel + 1, word
-        bias = keys[:, -1:] + F.pad(text.mask.to(keys.dtype).log(), (1, 0))[:, None]
+        keys = self.key(words)  # batch, word, channel + 1
+        bias = keys[..., -1:] + F.pad(text.mask.to(keys.dtype).log(), (1, 0))[..., None]
         pixels = x.permute(0, 2, 3, 1).flatten(1, 2)  # batch, pixel, channel
-        attention = torch.baddbmm(bias, pixels, keys[:, :-1]).softmax(2)
+        attention = torch.baddbmm(bias, keys[..., :-1], pixels.mT).softmax(1).mT  # a short last axis is slow
         pixels = torch.baddbmm(pixels, attention.to(x.dtype), self.value(words))
         size = x.shape[2:]
         return pixels.unflatten(1, size).permute(0, 3, 1, 2), attention.unflatten(1, size)
