@@ -6,6 +6,7 @@ import struct
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
@@ -64,7 +65,7 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
         turn = None
     if turn is not None:  # ImageOps.exif_transpose also writes the EXIF anew, and fails on odd tags
         image = image.transpose(turn)
-    info = {key: image.info[key] for key in PNG_KEYS if key in image.info}
+    info: dict[Any, Any] = {key: image.info[key] for key in PNG_KEYS if key in image.info}
     if image.mode.startswith("I;16"):  # convert() would clip at 255
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:
