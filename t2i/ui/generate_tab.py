@@ -75,7 +75,9 @@ def build(model: Model) -> None:
     quiet: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
     wiring = (generate, [sentence, count, seed, guidance], [gallery, notes, shown])
     typed = gr.on([sentence.submit, button.click], *wiring, api_name="generate", show_progress_on=gallery)
-    clicked = examples.load_input_event.then(*wiring, api_visibility="private", show_progress_on=gallery)
+    clicked = examples.load_input_event.then(
+        *wiring, api_name="example", api_visibility="private", show_progress_on=gallery
+    )
     for event in (typed, clicked):
         event.then(explain, [shown, gallery], [details, download], **quiet)
     dropped.upload(restore, dropped, [sentence, seed, guidance, count, notes, dropped], **quiet)
