@@ -131,9 +131,7 @@ class SceneWriter(CaptionWriter):
         start = next((m.positions[0] for m in mentions if m.concept == concepts[0]), 0)
         for colour in dictionary.main_colours(missing):
             words = put(words, start, colour)
-        if objects := [
-            self._one(c) for c in missing if c in dictionary.phrases and c not in dictionary.places
-        ]:
+        if objects := [self._one(c) for c in missing if c in dictionary.objects]:
             words = [*words, "and" if "with" in words else "with", *" and ".join(objects).split()]
         places = [f"{dictionary.places[c]} {self._one(c)}" for c in missing if c in dictionary.places]
         return self.vocabulary.known([*words, *" ".join(places).split()])

@@ -44,7 +44,6 @@ def load_detector(
         )
     kind, value = object_detector(names)
     if kind:
-        classes = [thing for thing in dictionary.things if thing not in dictionary.places]
-        return SceneDetector(load_objects(kind, value, classes), probe, dictionary)
+        return SceneDetector(load_objects(kind, value, dictionary.objects), probe, dictionary)
     detectors: list[Detector] = [probe] if probe else []
     return Combined(detectors + [ColourDetector()] * ("colour" in names))

@@ -40,6 +40,11 @@ class Dictionary:
         return [concept for concept in self.concepts if concept in self.phrases]
 
     @cached_property
+    def objects(self) -> list[str]:
+        """The things that are not places."""
+        return [thing for thing in self.things if thing not in self.places]
+
+    @cached_property
     def _longest_phrases(self) -> dict[str, int]:
         """For each first word, the length of its longest phrase."""
         return {words[0]: len(words) for words in sorted(map(str.split, self.phrases), key=len)}

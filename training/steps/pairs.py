@@ -62,8 +62,7 @@ class PairMaker:
         needed = {*learnt[:1], *({SEVERAL} & set(learnt))}  # to leave the number out is to say "one"
         brief, fuller = learnt[: draw.randint(0 if copied else 1, 1)], learnt
         if self.dictionary.for_scenes:  # people type the subject, and perhaps its colour and place
-            objects = set(self.dictionary.things) - self.dictionary.places.keys()
-            fuller = tuple(c for c in learnt if c in needed or c not in objects)
+            fuller = tuple(c for c in learnt if c in needed or c not in self.dictionary.objects)
             brief = tuple(c for c in fuller if c in needed or draw.random() < 0.3)
         yield Pair(self.text(self.writer.terse(brief), copied, 0.85 if brief else 1), "terse", image)
         yield Pair(self.text(self.writer.terse(fuller), copied, 0.7 if learnt else 1), "terse", image)
