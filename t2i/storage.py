@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +25,7 @@ _PACKAGE = Path(__file__).parent
 SHIPPED = _PACKAGE / "weights" if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent / "weights"
 
 
+@cache
 def shipped_names() -> list[str]:
     return sorted(config.parent.name for config in SHIPPED.glob("*/config.json"))
 

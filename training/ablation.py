@@ -1,5 +1,6 @@
 """`python -m training ablate`: Tables 2 and 3 and Figure 5 of Dong et al."""
 
+import math
 import os
 import shutil
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from PIL import Image, ImageDraw
 
 import t2i
 from t2i import storage
+from t2i.errors import UserError
 from t2i.images import sheet
 from t2i.model import BATCH, Model
 from training import pipeline, planning
@@ -60,10 +62,26 @@ def rows(recipe: Recipe) -> dict[str, Recipe]:
     return table
 
 
+def preparing_minutes(run: Run) -> float:
+    steps = pipeline.order(run.recipe)
+    spent = (run.progress.seconds.get(step, 0) for step in steps[: steps.index("gan")])
+    return (sum(spent) + RESERVED_SECONDS) / 60
+
+
+def check_minutes(run: Run, minutes: float | None) -> None:
+    """Rows of unequal length would not compare."""
+    before = run.plan.minutes - preparing_minutes(run) if run.plan.minutes else 0
+    if not math.isclose(before, minutes or 0, abs_tol=1e-6):
+        option = f"--minutes {before:g}" if before else "no --minutes"
+        raise UserError(f"{run.folder} was started with {option}. Give the same, or another --out.")
+
+
 def train(folder: Path, plan: Plan, first: Path, minutes: float | None) -> None:
     planning.check_out(folder)
     with pipeline.locked(folder):
         budget = Run(folder).plan.minutes if (folder / "run.json").exists() else None
+        if budget or (folder / "checkpoints" / "gan.pt").exists():
+            check_minutes(Run(folder), minutes)
         planning.open_run(folder, replace(plan, minutes=budget))
         run = Run(folder)
         if folder != first and not run.progress.done:
@@ -74,8 +92,7 @@ def train(folder: Path, plan: Plan, first: Path, minutes: float | None) -> None:
             run.save_progress()
         pipeline.run_all(folder, until="gan")
         if minutes and not budget:
-            spent = sum(Run(folder).progress.seconds.values()) + RESERVED_SECONDS
-            planning.open_run(folder, replace(plan, minutes=minutes + spent / 60))
+            planning.open_run(folder, replace(plan, minutes=minutes + preparing_minutes(Run(folder))))
         pipeline.run_all(folder)
 
 

@@ -1,6 +1,7 @@
 """Pseudo pairs and corpus sentences as tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -47,6 +48,14 @@ class Pairs(Sentences):
         index = {name: i for i, name in enumerate(run.photo_names)}
         self.photos = torch.tensor([index[str(line.image)] for line in lines])
         self.photo_concepts = photo_flags(run)
+
+    def weighted(self, weights: Tensor) -> Callable[[int], Tensor]:
+        """Return a `draw` that takes each pair in proportion to its photo's weight."""
+        return partial(draw_from, weights[self.photos].double().cumsum(0))
+
+
+def draw_from(cumulative: Tensor, count: int) -> Tensor:
+    return torch.searchsorted(cumulative, cumulative[-1] * torch.rand(count, dtype=torch.double))
 
 
 def photo_flags(run: Run) -> Tensor:

@@ -129,6 +129,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         help="human captions of held-out photos, for R-precision",
     )
     one.add_argument("--samples", type=int, default=5000, help="default: 5000")
+    one.add_argument(
+        "--unsorted", action="store_true", help="for FID, leave out the training photos in sub-folders"
+    )
     one.add_argument("--out", type=Path, metavar="FILE.json", help="also write the figures here")
 
     one = commands.add_parser("ablate", help="train and score the method with its parts left out")

@@ -69,7 +69,7 @@ class FastGan(Gan):
         recipe = run.recipe
         self.backbone = Backbone(recipe.backbone).to(run.device)
         self.detail_backbone = Backbone(recipe.detail_backbone).to(run.device)
-        if recipe.teacher_weight and recipe.sizes.has_prior:
+        if recipe.has_teacher:
             self.teacher, self.kinds = Teacher(recipe.teacher, run.device), new_kinds(run)
         self.image_encoder = run.frozen("image_encoder", new_image_encoder(run))
         concepts = len(run.dictionary.concepts)

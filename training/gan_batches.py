@@ -18,6 +18,7 @@ from training import team
 from training.captions import Pairs, Sentences, disagree, trimmed
 from training.loop import step_seed
 from training.run_folder import Run
+from training.typicality import photo_weights
 from training.views import VIEWS, load_views, view_of
 
 WEAK_CODE = 0.5  # how much of a weakened code is left
@@ -60,7 +61,7 @@ class Batches(Dataset[Batch]):
         rarest = torch.where(shown, shown.sum(0, dtype=torch.int32), len(shown)).amin(1)
         favoured = shown[:, [run.dictionary.index[concept] for concept in run.recipe.favoured]].any(1)
         weights = rarest.clamp_min(FEWEST_PHOTOS) ** -run.recipe.balance * run.recipe.favour**favoured
-        self.cumulative = weights[self.pairs.photos].double().cumsum(0)
+        self.draw_pairs = self.pairs.weighted(weights * photo_weights(run))
 
         bits = np.zeros((len(shown), shown.shape[1] + 1), np.uint8)  # the last is for words that name none
         for photo, concepts in enumerate(run.photo_concepts):
@@ -101,7 +102,7 @@ class Batches(Dataset[Batch]):
     @torch.no_grad()
     def draw(self) -> Batch:
         size, recipe, pairs, corpus = self.size, self.recipe, self.pairs, self.corpus
-        rows = torch.searchsorted(self.cumulative, self.cumulative[-1] * torch.rand(size, dtype=torch.double))
+        rows = self.draw_pairs(size)
         photos, views = pairs.photos[rows], torch.randint(VIEWS, (size,))
         photo_concepts = pairs.photo_concepts[photos]
 
@@ -137,7 +138,7 @@ class Batches(Dataset[Batch]):
         word_bits = self.bits_of[photos[:, None], pairs.word_concepts[rows, : text.mask.shape[1]].long()]
         region_bits = torch.from_numpy(self.run.array("regions")[photos.numpy()])
         regions = (region_bits[:, None] & word_bits[:, :, None, None]) > 0
-        taught = (match > 0) & bool(recipe.teacher_weight)
+        taught = (match > 0) & recipe.has_teacher
         return Batch(
             photos=load_views(self.run.photos, photos, views),
             photo_code=photo_code,

@@ -82,18 +82,26 @@ def flower_dictionary(things: Sequence[str], colour_classes: Sequence[str], corp
     return replace(dictionary, copied=rare)
 
 
+def _is_place(name: str) -> bool:
+    last = name.split()[-1]
+    kinds = [kind for kind, others in SCENES["synonyms"].items() if name in others]
+    return any(word in SCENES["places"] for word in (last, other_number(last), *" ".join(kinds).split()))
+
+
 def scene_dictionary(
     objects: Sequence[str], folders: Sequence[str], corpus: Corpus, attributes: bool = True
 ) -> Dictionary:
-    """A sub-folder that names none of the detector's objects is a place."""
+    """A sub-folder that names none of the detector's objects is a place, or a thing of its own."""
     names = _names([" ".join(words) for words in map(tokenize, objects) if words], SCENES)
     known = {*names, *map(other_number, names), *(SCENES["plurals"].get(name) for name in names)}
-    places = _names([name for name in folders if name not in known], SCENES)
+    unknown = (name for name in folders if name not in known)
+    own = _names([n if _is_place(n) else min(n, other_number(n), key=len) for n in unknown], SCENES)
     coloured = set(names.values()) - set(SCENES["colourless"])
-    names = places | names
+    names = own | names
     concepts = [*(ATTRIBUTES if attributes else ()), *sorted(set(names.values()))]
     names = dict.fromkeys(SCENES["other_things"], "") | {c: c for c in names.values()} | names
     plurals = {name: SCENES["plurals"].get(name) or other_number(name) for name in names}
+    places = sorted(filter(_is_place, set(own.values())))
     dictionary = Dictionary(
         concepts=concepts,
         phrases={plurals[name]: concept for name, concept in names.items()} | names,
@@ -104,7 +112,7 @@ def scene_dictionary(
         copied=[],
         main_part=SUBJECT,
         plurals=plurals,
-        places={place: SCENES["prepositions"].get(place, "in") for place in sorted(set(places.values()))},
+        places={place: SCENES["prepositions"].get(place, "in") for place in places},
         colours_of={thing: [] for thing in sorted(coloured)},
     )
     # The corpus knows red buses and no green cows, so grass in a cow's box gives no colour.

@@ -73,7 +73,7 @@ def open_run(folder: Path, plan: Plan) -> None:
             detectors.object_classes(plan.detectors)  # downloads the detector, or reads its file
         if not plan.recipe.sizes.published:
             hub.fetch(plan.recipe.detail_backbone, "Training")
-        if plan.recipe.teacher_weight:
+        if plan.recipe.has_teacher:
             hub.fetch(plan.recipe.teacher, "Training")
         if "folders" in plan.detectors and not plan.origin:
             hub.fetch(plan.recipe.probe_backbone, "The folders detector")

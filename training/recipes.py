@@ -79,6 +79,7 @@ class Recipe:
     balance: Share = 0.5  # at 1, the GAN sees the photos of a rare concept as often as those of a common one
     favoured: tuple[str, ...] = ()  # concepts that users will ask for most
     favour: PositiveFloat = 6.0  # how many times as often the GAN sees their photos
+    selection: PositiveFloat = 1.0  # how much more often a subject's most typical photo comes than its oddest
     compile: bool = False
 
     # Weights of the generator's losses.
@@ -95,6 +96,10 @@ class Recipe:
     damsm_weight: float = 0.1  # λ2
     attention_weight: float = 5.0
     divergence_weight: float = 1.0  # of conditioning augmentation
+
+    @property
+    def has_teacher(self) -> bool:
+        return bool(self.teacher_weight) and self.sizes.has_prior
 
     @property
     def fine_tunes(self) -> bool:

@@ -19,6 +19,9 @@ SHORT_SIDE, LONG_SIDE = 320, 640
 LEAST_SCORE, LEAST_OPEN_SCORE = 0.8, 0.15  # OWL-ViT's scores run low
 PURPOSE = "Finding a photo's objects"
 NO_CLASS = ("N/A", "__background__")
+# Detectors trained on COCO may list these, but COCO has no box of any, so none is ever found.
+COCO_CLASSES = 91
+UNLABELLED = "street sign,hat,shoe,eye glasses,plate,mirror,window,desk,door,blender,hair brush".split(",")
 
 
 def shrunk(image: Image.Image) -> Image.Image:
@@ -64,7 +67,9 @@ class HubDetector:
 
     @property
     def classes(self) -> list[str]:
-        return [name for name in self._loaded[0].config.id2label.values() if name not in NO_CLASS]
+        names = self._loaded[0].config.id2label.values()
+        absent = UNLABELLED if len(names) == COCO_CLASSES else []
+        return [name for name in names if name not in (*NO_CLASS, *absent)]
 
     @torch.no_grad()
     def detect(self, images: Sequence[Image.Image]) -> list[list[Concept]]:

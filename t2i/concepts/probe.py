@@ -63,12 +63,12 @@ class FolderProbe(nn.Module):
     def detect(self, images: Sequence[Image.Image]) -> list[list[Concept] | None]:
         return self._name(embed(self.backbone, images), LEAST_PROBABILITY)
 
-    def places(self, images: Sequence[Image.Image], backgrounds: NDArray[np.bool_]) -> list[list[Concept]]:
-        """For a probe fitted on regions: name each background, or stay silent."""
-        named = self._name(embed(self.backbone, images, backgrounds), LEAST_PLACE_PROBABILITY)
+    def regions(self, images: Sequence[Image.Image], masks: NDArray[np.bool_]) -> list[list[Concept]]:
+        """For a probe fitted on regions: name the one of each image, or stay silent."""
+        named = self._name(embed(self.backbone, images, masks), LEAST_PLACE_PROBABILITY)
         return [
             [replace(c, mask=mask, role="extra") for c in found or [] if mask.mean() >= LEAST_BACKGROUND]
-            for found, mask in zip(named, backgrounds, strict=True)
+            for found, mask in zip(named, masks, strict=True)
         ]
 
     @torch.no_grad()

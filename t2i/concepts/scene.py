@@ -26,7 +26,7 @@ Y, X = (np.mgrid[0:MASK_SIZE, 0:MASK_SIZE] + 0.5) / MASK_SIZE
 
 @dataclass(frozen=True)
 class SceneDetector:
-    """`probe` knows places. It looks at what the subject leaves uncovered."""
+    """`probe` knows places, around the subject, and any things that `objects` has no class for."""
 
     objects: Detector
     probe: FolderProbe | None
@@ -43,14 +43,30 @@ class SceneDetector:
         self, images: Sequence[Image.Image], boxes: Sequence[list[Concept] | None]
     ) -> list[list[Concept]]:
         scenes = [self._objects(image, found or []) for image, found in zip(images, boxes, strict=True)]
-        if self.probe:
-            subjects = [
-                [c.mask for c in scene if c.role == "main" and c.mask is not None] for scene in scenes
-            ]
-            backgrounds = np.stack([~np.any([np.zeros_like(X), *masks], 0) for masks in subjects])
-            for scene, places in zip(scenes, self.probe.places(images, backgrounds), strict=True):
-                scene += places
+        if not self.probe:
+            return scenes
+        things = {name for name in self.probe.classes if not self._is_place(name)}
+        subjects = [[c.mask for c in scene if c.role == "main" and c.mask is not None] for scene in scenes]
+        backgrounds = np.stack([~np.any([np.zeros_like(X), *masks], 0) for masks in subjects])
+        for scene, found in zip(scenes, self.probe.regions(images, backgrounds), strict=True):
+            scene += [concept for concept in found if concept.name not in things]
+        for i, found in enumerate(self.probe.regions(images, np.ones_like(backgrounds)) if things else []):
+            if found and found[0].name in things:
+                scenes[i] = self.overruled(scenes[i], found[0].name, found[0].score)
         return scenes
+
+    def overruled(self, scene: list[Concept], folder: str, score: float = 1.0) -> list[Concept]:
+        """Let a sub-folder's name overrule the detectors: a bear that they take for a dog is a bear."""
+        name = self.dictionary.concept_of(folder)
+        if not name or name in [concept.name for concept in scene]:
+            return scene
+        if self._is_place(name):
+            whole = Concept(name, score, None, np.ones_like(X, bool), "extra")
+            return [*(c for c in scene if not self._is_place(c.name)), whole]
+        return [Concept(name, score, role="main"), *(c for c in scene if self._is_place(c.name))]
+
+    def _is_place(self, name: str) -> bool:
+        return self.dictionary.concept_of(name) in self.dictionary.places
 
     def _objects(self, image: Image.Image, boxes: list[Concept]) -> list[Concept]:
         kinds: dict[str, list[Concept]] = {}  # each kind's boxes, largest first

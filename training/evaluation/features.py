@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from t2i import hub, storage
-from t2i.devices import best_device
+from t2i.devices import autocast, best_device
 from training.console import say
 from training.networks.perceivers import inception_network
 from training.photo_files import find_photos, read_squares
@@ -39,8 +39,9 @@ def dino_network() -> nn.Module:
 
 
 def inception(pictures: Tensor) -> Tensor:
-    network = judge()
-    return network.forward_features(F.interpolate(pictures, 299, mode="bilinear") * 2 - 1).mean((2, 3))
+    enlarged = F.interpolate(pictures, 299, mode="bilinear") * 2 - 1
+    with autocast(best_device()):
+        return judge().forward_features(enlarged).float().mean((2, 3))
 
 
 def class_probabilities(features: Tensor) -> Tensor:
@@ -59,7 +60,7 @@ def thumbnail(pictures: Tensor) -> Tensor:
 
 @torch.no_grad()
 def extract(pictures: Iterable[Image.Image], extractors: Sequence[Extractor]) -> list[Tensor]:
-    """Return one tensor for each extractor, always computed in float32."""
+    """Return one tensor for each extractor."""
     rows, remaining = [], iter(pictures)
     while batch := list(islice(remaining, 8)):
         pixels = torch.from_numpy(np.array(batch)).to(best_device()).permute(0, 3, 1, 2) / 255

@@ -46,6 +46,7 @@ T = TypeVar("T")
 DINO_SAMPLES = 1000
 RATE_SAMPLES = 500  # the fewest behind a rate, unless --samples is fewer still
 LEAST_SAMPLES = 20
+LEAST_PHOTOS = 4
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,9 @@ class Evaluation:
         sentences: list[str],
         captions: dict[str, list[str]],
         count: int,
+        unsorted: bool = False,
     ) -> None:
+        """With `unsorted`, quality is judged against the photos that lie in no training sub-folder."""
         self.model, self.captions, self.count = model, captions, count
         self.rate_count = min(count, RATE_SAMPLES)
         found, features, thumbnails = zip(*map(readable_photos, folders), strict=True)
@@ -99,6 +102,11 @@ class Evaluation:
         self.real = Pictures([path.name for path in self.paths], torch.cat(features), torch.cat(thumbnails))
         self.training = self.real.rows(range(len(self.classes)))
         self.held_out = self.real.rows(range(len(self.classes), len(self.real)))
+        left_out = {i for i, name in enumerate(self.classes) if name and unsorted}
+        self.reference = [i for i in range(len(self.real)) if i not in left_out]
+        if len(self.reference) < LEAST_PHOTOS:
+            hint = "Leave --unsorted out." if unsorted else "Give more."
+            raise UserError(f"There are fewer than {LEAST_PHOTOS} photos to compare with. {hint}")
         self.samples = self.draw(self.sentences)
 
     def images(self, sentences: list[str]) -> Iterable[Image.Image]:
@@ -125,7 +133,7 @@ class Evaluation:
             yield from measure()
 
     def quality(self) -> Iterator[Figure]:
-        real, ours = self.real.features, self.samples.features
+        real, ours = self.real.features[self.reference], self.samples.features
         order = torch.randperm(len(real), generator=torch.Generator().manual_seed(0))
         halves = real[order[::2]], real[order[1::2]]
         against = f"{len(real)} photos; real: one half against the other"
@@ -141,7 +149,7 @@ class Evaluation:
         yield Figure("Inception Score", scores[0], len(ours), scores[1], len(real), "one split")
 
         count = min(DINO_SAMPLES, self.count, len(real) // 2)
-        first, second = of_photos([self.paths[i] for i in order[: 2 * count]], dino).chunk(2)
+        first, second = of_photos([self.paths[self.reference[i]] for i in order[: 2 * count]], dino).chunk(2)
         (generated,) = extract(self.images(self.sentences[:count]), [dino])
         distances = [metrics.frechet_distance(x, first) for x in (generated, second)]
         yield Figure(
@@ -311,12 +319,14 @@ def numbered(labels: Sequence[str]) -> Tensor:
 
 
 def main(
-    model: str, images: list[Path], sentences: Path, pairs: Path | None, samples: int, out: Path | None
-) -> None:
+    model: str, images: list[Path], sentences: Path, pairs: Path | None, samples: int, unsorted: bool,
+    out: Path | None,
+) -> None:  # fmt: skip
     if samples < LEAST_SAMPLES:
         raise UserError(f"--samples is {samples}. Use {LEAST_SAMPLES} or more.")
     lines = [line for own in read_texts(sentences).values() for line in own]
-    evaluation = Evaluation(t2i.load(model), images, lines, read_captions(pairs) if pairs else {}, samples)
+    captions = read_captions(pairs) if pairs else {}
+    evaluation = Evaluation(t2i.load(model), images, lines, captions, samples, unsorted)
     figures = list(evaluation.figures())
     print("| Measure | Model | Samples | Real photos | Samples | Against |\n" + "| --- " * 6 + "|")
     print(*(figure.row() for figure in figures), sep="\n")

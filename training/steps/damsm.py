@@ -54,6 +54,9 @@ def main(run: Run) -> None:
         embedding = text_encoder.train().requires_grad_(False).embedding.weight.requires_grad_()
         old = embedding.detach()[: len(run.origin_config.vocabulary.words)].clone()
 
+    # Scenes differ in more than their concepts: "a man skiing" is no caption for a man at a table.
+    all_count = recipe.sizes.published or run.dictionary.for_scenes
+
     def keep_old_words() -> None:
         text_encoder.embedding.weight.data[: len(old)] = old
 
@@ -64,7 +67,7 @@ def main(run: Run) -> None:
         text = text_encoder(trimmed(pairs.ids[rows]).to(run.device))
         negatives = disagree(pairs.photo_concepts[photos], pairs.concepts[rows]).to(run.device)
         regions, images = image_encoder(*look(photos))
-        word, sentence = losses.damsm(regions, images, text, None if recipe.sizes.published else negatives)
+        word, sentence = losses.damsm(regions, images, text, None if all_count else negatives)
         return {"word": word, "sentence": sentence}
 
     both = nn.ModuleList([text_encoder, image_encoder])

@@ -10,7 +10,6 @@ from PIL import Image
 from t2i import storage
 from t2i.concepts.catalogue import load_detector, object_detector
 from t2i.concepts.detector import MASK_SIZE, Concept, top_concepts
-from t2i.concepts.dictionary import Dictionary
 from t2i.concepts.scene import SceneDetector
 from t2i.errors import UserError
 from training import coco
@@ -53,7 +52,7 @@ def detections(run: Run) -> Iterator[list[Concept]]:
         if isinstance(probing, SceneDetector):
             boxes = probing.objects.detect(images) if ready is None else ready_boxes(ready, photos)
             for scene, label in zip(probing.describe(images, boxes), labels, strict=True):
-                yield labelled_scene(scene, label and dictionary.concept_of(label), dictionary)
+                yield probing.overruled(scene, label) if label else scene
         else:
             for image, label in zip(images, labels, strict=True):
                 (found,) = (plain if label else probing).detect([image])
@@ -65,18 +64,6 @@ def ready_boxes(ready: dict[str, list[Concept]], photos: Sequence[str]) -> list[
         [replace(c, box=tuple(STORED_SIZE * np.array(c.box))) for c in ready.get(Path(name).name, [])]
         for name in photos
     ]
-
-
-def labelled_scene(scene: list[Concept], label: str | None, dictionary: Dictionary) -> list[Concept]:
-    """Let a sub-folder's name overrule the detectors: a bear that they take for a dog is a bear."""
-    if not label or label in [concept.name for concept in scene]:
-        return scene
-    if label in dictionary.places:
-        whole = np.ones((MASK_SIZE, MASK_SIZE), bool)
-        return [c for c in scene if c.name not in dictionary.places] + [
-            Concept(label, 1.0, None, whole, "extra")
-        ]
-    return [Concept(label, 1.0, role="main")] + [c for c in scene if c.name in dictionary.places]
 
 
 def region_bits(concepts: list[Concept]) -> np.ndarray:

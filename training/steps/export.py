@@ -84,7 +84,7 @@ def main(run: Run) -> None:
     painter = t2i.load(folder).painter
     sample_sheet(painter, config.examples, config.guidance).save(folder / "samples.jpg", quality=90)
     backbones = [recipe.backbone, *([config.probe.backbone] if config.probe else [])]
-    backbones = list(dict.fromkeys(backbones + [recipe.teacher] * bool(recipe.teacher_weight)))
+    backbones = list(dict.fromkeys(backbones + [recipe.teacher] * recipe.has_teacher))
     backbones += [] if recipe.sizes.published else [recipe.detail_backbone]
     kind, name = object_detector(config.detectors)
     card = CARD.format(

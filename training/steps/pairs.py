@@ -12,8 +12,10 @@ from t2i import storage
 from t2i.concepts.captions import caption_writer
 from t2i.concepts.grammar import SEVERAL
 from t2i.text import MAX_WORDS, tokenize
+from training.captions import Sentences
 from training.console import batches, say
 from training.lexicon import base_names
+from training.matchmaking import matches
 from training.run_folder import Pair, Run
 
 TRIES, MOST_TRIES = 16, 96  # sentences drawn for each photo, and for all with one list of concepts
@@ -72,11 +74,23 @@ class PairMaker:
         for words in draw.sample(pool, min(len(pool), recipe.sampled_captions)):
             yield Pair(self.text(words, copied, share), "sampled", image)
 
+        if self.dictionary.for_scenes:  # there each sentence chooses its photo
+            return
         # Corpus sentences that name the photo's first concept, and none that it lacks.
         fitting = [s for s in subsets(learnt) if s >= needed and s in self.corpus]
         weights = [len(self.corpus[s]) ** 0.5 * 3 ** len(s) for s in fitting]
         for key in draw.choices(fitting, weights, k=recipe.corpus_captions) if fitting else []:
             yield Pair(self.text(draw.choice(self.corpus[key]), copied, share), "corpus", image)
+
+    def matched(self, sentences: list[Pair]) -> Iterator[Pair]:
+        """Yield the corpus pairs of scenes."""
+        run = self.run
+        if self.dictionary.for_scenes and not run.recipe.plain_captions:
+            sentences = self.draw.sample(sentences, len(sentences))
+            parsed, count = Sentences(run, sentences), run.recipe.corpus_captions * len(run.photo_names)
+            language = run.vocabulary, run.dictionary
+            for row, photo in matches(parsed.ids, parsed.concepts, run.photo_concepts, *language, count):
+                yield Pair(sentences[row].text, "corpus", run.photo_names[photo])
 
     def sentences(self) -> Iterator[Pair]:
         """Yield the corpus, with rare concepts copied in from photos that fit the sentence."""
@@ -117,6 +131,8 @@ def main(run: Run) -> None:
             if concepts
             for pair in maker.captions(name, concepts)
         ]
-    run.write_lines("sentences.jsonl", maker.sentences())
+    sentences = list(maker.sentences())
+    pairs += [] if run.plan.paired else maker.matched(sentences)
+    run.write_lines("sentences.jsonl", sentences)
     run.write_lines("pairs.jsonl", pairs)
     say(f"Wrote {len(pairs)} pairs to {run.folder / 'pairs.jsonl'}, such as: {pairs[0].text}")

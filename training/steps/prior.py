@@ -9,6 +9,7 @@ from t2i.devices import autocast
 from training.captions import Pairs, trimmed
 from training.loop import Losses, fit
 from training.run_folder import Run
+from training.typicality import photo_weights
 from training.views import VIEWS
 
 UNCONDITIONAL_SHARE = 0.1
@@ -24,11 +25,12 @@ def main(run: Run) -> None:
         [text_encoder(trimmed(ids).to(device)).sentence.half() for ids in pairs.ids.split(1024)]
     )
     codes = torch.from_numpy(np.array(run.array("codes"))).to(device)
-    prior = run.new_prior()
+    prior, draw = run.new_prior(), pairs.weighted(photo_weights(run))
+    prior.concepts.weight.data[:, ~pairs.concepts.any(0)] = 0  # what is never taught must not steer
     inherited = run.inherit("prior", prior)
 
     def losses() -> Losses:
-        rows = pairs.draw(batch)
+        rows = draw(batch)
         code = codes[pairs.photos[rows], torch.randint(VIEWS, (batch,))].float()
         kept = torch.rand(batch, 1, device=device) > UNCONDITIONAL_SHARE
         sentence = sentences[rows] + SENTENCE_NOISE * torch.randn(batch, sentences.shape[1], device=device)

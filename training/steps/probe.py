@@ -13,6 +13,7 @@ from t2i import storage
 from t2i.concepts.probe import FolderProbe, embed
 from t2i.config import ProbeConfig
 from training.console import batches, say
+from training.lexicon import SCENES
 from training.photo_files import folder_class
 from training.run_folder import Run
 
@@ -23,29 +24,34 @@ PLACE_FRACTION = 0.62  # the same for a background and its place
 
 
 def main(run: Run) -> None:
-    if "folders" not in run.plan.detectors or (run.dictionary.for_scenes and not run.dictionary.places):
+    if "folders" not in run.plan.detectors:
         return
     probe = None
     if run.origin_config and (config := run.origin_config.probe):
         probe = FolderProbe(config.backbone, config.classes, config.width)
         run.inherit("probe", probe)
-    if not probe or run.has_new_concepts:
-        probe = train(run, probe)
+    if (not probe or run.has_new_concepts) and (members := folder_members(run)):
+        probe = train(run, members, probe)
+    if not probe:
+        return
     config = ProbeConfig(probe.backbone, probe.classes, probe.linear.in_features)
     storage.write_weights(run.networks, "probe", probe)
     storage.write_json(run.folder / "probe.json", config)
 
 
-def train(run: Run, old: FolderProbe | None) -> FolderProbe:
-    """In scenes the object detector knows the things, so the probe learns the places alone.
-
-    An `old` probe's classes are kept: where they have no photos here, their means stand in.
-    """
+def folder_members(run: Run) -> dict[str, list[int]]:
+    """Return the photos of each sub-folder, but for those whose subject the object detector knows."""
     members, dictionary = defaultdict(list), run.dictionary
+    detected = {*dictionary.colours_of, *SCENES["colourless"]} if dictionary.for_scenes else set()
     for index, name in enumerate(run.photo_names):
-        label = folder_class(name)
-        if label and (not dictionary.for_scenes or dictionary.concept_of(label) in dictionary.places):
+        if (label := folder_class(name)) and dictionary.concept_of(label) not in detected:
             members[label].append(index)
+    return members
+
+
+def train(run: Run, members: dict[str, list[int]], old: FolderProbe | None) -> FolderProbe:
+    """An `old` probe's classes are kept: where they have no photos here, their means stand in."""
+    dictionary = run.dictionary
     classes, draw = sorted(members), random.Random(run.recipe.seed)
     chosen = [
         (photo, label)

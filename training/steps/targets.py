@@ -11,7 +11,7 @@ from training.views import load_views
 
 @torch.no_grad()
 def main(run: Run) -> None:
-    if not (run.recipe.teacher_weight and run.recipe.sizes.has_prior):
+    if not run.recipe.has_teacher:
         return
     teacher = Teacher(run.recipe.teacher, run.device)
     with run.photo_arrays() as write:
