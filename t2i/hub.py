@@ -37,3 +37,15 @@ def pretrained(kind: Any, name: str, purpose: str, **options: Any) -> Any:
     logging.disable_progress_bar()
     network = kind.from_pretrained(folder, use_safetensors=True, trust_remote_code=False, **options)
     return network.eval().requires_grad_(False)
+
+
+def timm_network(name: str, purpose: str) -> Any:
+    """Load a timm network for inference. Left to itself, timm would also open pickles."""
+    folder = fetch(name, purpose)
+    import timm
+    from safetensors.torch import load_file
+
+    network = timm.create_model(f"local-dir:{folder}")
+    weights = load_file(folder / "model.safetensors")
+    network.load_state_dict({key: weights[key] for key in network.state_dict()})
+    return network.eval().requires_grad_(False)

@@ -4,7 +4,6 @@ import timm
 import torch
 from torch.nn import functional as F
 
-from t2i import hub
 from t2i.networks.backbone import Backbone
 from t2i.networks.slim import Block, WordAttention
 from t2i.networks.text_encoder import Text
@@ -63,7 +62,7 @@ def test_a_sentence_that_fits_another_photo_is_no_negative():
 @pytest.mark.parametrize("name", [Recipe().backbone, "timm/resnet18.a1_in1k"])
 def test_backbone_equals_timms_and_stays_frozen(name):
     images, backbone = torch.rand(2, 3, 64, 64), Backbone(name).train()
-    plain = timm.create_model(f"local-dir:{hub.fetch(name, 'Testing')}", pretrained=True).eval()
+    plain = timm.create_model(f"hf-hub:{name}", pretrained=True).eval()
     mean, std = (torch.tensor(plain.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
     expected = plain.forward_intermediates((images - mean) / std, intermediates_only=True)[-4:]
     assert not any(module.training for module in backbone.modules())

@@ -18,10 +18,7 @@ class Backbone(nn.Module):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        folder = hub.fetch(name, "Finding a photo's image code")
-        import timm
-
-        network = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()
+        network = hub.timm_network(name, "Finding a photo's image code")
         fold_batch_norms(network)
         unstride_depthwise(network)
         if hasattr(network, "layer1"):

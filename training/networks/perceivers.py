@@ -33,9 +33,7 @@ class BackbonePerceiver(nn.Module):
 
 
 def inception_network() -> Any:
-    import timm
-
-    network = timm.create_model(f"local-dir:{hub.fetch(INCEPTION, 'This step')}", pretrained=True).eval()
+    network = hub.timm_network(INCEPTION, "This step")
     fold_batch_norms(network)
     return network.requires_grad_(False).to(memory_format=torch.channels_last)
 
