@@ -1,5 +1,6 @@
 """`python -m benchmarks.load [SECONDS]`: 20 clients at once, each checking that its pictures are its own."""
 
+import signal
 import statistics
 import sys
 import time
@@ -36,6 +37,9 @@ def main(folder: Path, seconds: float) -> None:
             waits.append(time.monotonic() - started)
         return waits
 
+    def served() -> float:
+        return sum(path.stat().st_size for path in (folder / "served").rglob("*.png")) / 1e6
+
     with serving(folder) as (url, server), ThreadPoolExecutor(CLIENTS) as pool:
         clients = [
             Client(url, verbose=False, analytics_enabled=False, download_files=folder) for _ in sentences
@@ -44,9 +48,16 @@ def main(folder: Path, seconds: float) -> None:
         visits = pool.map(visit, range(CLIENTS))
         for _ in range(READINGS):
             time.sleep(seconds / READINGS)
-            files = sum(path.stat().st_size for path in (folder / "served").rglob("*.png")) / 1e6
-            print(f"Memory {gigabytes(server, 'VmRSS'):.2f} GB, temporary files {files:.0f} MB", flush=True)
+            print(
+                f"Memory {gigabytes(server.pid, 'VmRSS'):.2f} GB, temporary files {served():.0f} MB",
+                flush=True,
+            )
         waits = [wait for own in visits for wait in own]
+        for client in clients:
+            client.close()
+        server.send_signal(signal.SIGINT)
+        server.wait()
+        print(f"After Ctrl-C, temporary files {served():.0f} MB")
     print(f"{len(waits)} right answers; wait {statistics.median(waits):.1f} s, at most {max(waits):.1f}")
 
 

@@ -1,7 +1,8 @@
-"""The app in a process of its own, on loopback."""
+"""The app in a process of its own, on loopback, and a browser for it."""
 
 import math
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,10 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from playwright.sync_api import Page, sync_playwright
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
 
 @contextmanager
-def serving(folder: Path, *options: str) -> Iterator[tuple[str, int]]:
-    """Yield the app's address and process id. Its temporary files go to `folder`/served."""
+def serving(folder: Path, *options: str) -> Iterator[tuple[str, "subprocess.Popen[str]"]]:
+    """Yield the app's address and its process. Its temporary files go to `folder`/served."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -25,9 +30,19 @@ def serving(folder: Path, *options: str) -> Iterator[tuple[str, int]]:
         try:
             if not any(url in line for line in server.stdout or []):
                 raise RuntimeError("The app did not start.")
-            yield url, server.pid
+            yield url, server
         finally:
             server.kill()
+
+
+@contextmanager
+def browsing() -> Iterator[Page]:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"]
+        )
+        yield browser.new_page(viewport={"width": 1280, "height": 900})
+        browser.close()
 
 
 def gigabytes(process: int, field: str) -> float:

@@ -1,7 +1,7 @@
-"""`python -m benchmarks.usefulness TRAINING_PHOTOS`: do novel pairs help a classifier with few labels?
+"""`python -m benchmarks.usefulness MODEL PHOTOS`: do novel pairs help a classifier with few labels?
 
 The classifier is a logistic regression on ResNet-18, which the model never used. A pair's label is the
-sub-folder that its caption names. The model has seen every photo here, with its label.
+sub-folder that its caption names.
 """
 
 import itertools
@@ -26,8 +26,8 @@ from training.photo_files import find_photos, folder_class
 SHOTS, SEEDS, PAIRS, PHOTOS = (1, 5), 3, 1000, 20  # the last, of each class: the rest of them is the test
 
 
-def main(folder: Path) -> None:
-    model, backbone = t2i.load(), Backbone("timm/resnet18.a1_in1k").to(best_device())
+def main(name: str, folder: Path) -> None:
+    model, backbone = t2i.load(name), Backbone("timm/resnet18.a1_in1k").to(best_device())
 
     def resnet(pictures: Tensor) -> Tensor:
         return F.normalize(backbone(F.adaptive_avg_pool2d(pictures, 128) * 2 - 1)[-1].mean((2, 3)))
@@ -68,4 +68,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(sys.argv[1], Path(sys.argv[2]))

@@ -1,7 +1,10 @@
 """The page, and its server."""
 
+import os
 from collections.abc import Sequence
 from importlib.metadata import distribution
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import gradio as gr
 from gradio.processing_utils import save_file_to_cache
@@ -29,6 +32,11 @@ CSS = """
 .pictures .grid-wrap { min-height: 0 !important; max-height: none !important; overflow: visible; }
 .pictures .grid-container { grid-template-columns: repeat(auto-fill, minmax(max(130px, 23%), 1fr)); }
 .pictures .caption-label { opacity: 0.85; max-width: 100%; white-space: normal; text-align: left; }
+@media (max-width: 640px) {
+    .pictures .caption-label { font-size: 10px; line-height: 1.1; padding: 2px 4px; }
+    .gradio-container .app { padding: 8px !important; }
+    .tab-container button { padding: 0 10px !important; }
+}
 """
 
 
@@ -76,8 +84,18 @@ def example_photos(model: Model, page: gr.Blocks) -> list[str]:
 
 
 def serve(models: Sequence[Model], port: int | None, open_browser: bool) -> None:
-    """Listen on loopback until Ctrl-C."""
-    page = build(models)
+    """Listen on loopback until Ctrl-C.
+
+    Uploads and pictures go to a private folder: Gradio leaves its own full if a page is still open.
+    """
+    if parent := os.environ.get("GRADIO_TEMP_DIR"):
+        Path(parent).mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix="t2i-", dir=parent or None, ignore_cleanup_errors=True) as folder:
+        os.environ["GRADIO_TEMP_DIR"] = folder
+        launch(build(models), port, open_browser)
+
+
+def launch(page: gr.Blocks, port: int | None, open_browser: bool) -> None:
     try:
         page.launch(
             server_name="127.0.0.1",
