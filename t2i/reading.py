@@ -66,7 +66,7 @@ def read(
         raise UserError(" ".join([cause, *notes, hint]))
     concepts = dictionary.concepts_in(words)
     if not concepts and not dictionary.parts.keys() & words:
-        notes.append(f"Nothing here steers the picture. {hint}")
+        notes.append(f"This names nothing that the model knows, so the picture is a guess. {hint}")
     return Reading(sentence, words, concepts, notes)
 
 

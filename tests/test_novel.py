@@ -121,5 +121,5 @@ def test_a_stopped_data_set_is_whole(flowers, tmp_path):
 def test_commands(tmp_path, monkeypatch, arguments, status, files):
     monkeypatch.chdir(tmp_path)
     DAHLIA.save("photo.png")
-    assert main(arguments) == status
+    assert main([*arguments, "--model=flowers"]) == status
     assert len(list(tmp_path.glob("outputs/*.png"))) == files

@@ -96,9 +96,9 @@ def test_rows_without_gsc_see_no_corpus_sentence(data, tmp_path, monkeypatch):
         ablation, "scores", lambda model, *_: [ablation.Score(256, 1, model.config.training.images_seen)]
     )
     _, *options = drawn.command(data, tmp_path, *drawn.BRIEF, "examples=[]")
-    assert (
-        cli.main(["ablate", *options, "--detector", "colour", "--prompts", str(data / "sentences.txt")]) == 0
-    )
+    command = ["ablate", *options, "--detector", "colour", "--prompts", str(data / "sentences.txt")]
+    assert cli.main(command) == 0
+    assert cli.main([*command, "--minutes", "5"]) == 2
     runs = [Run(tmp_path / f"row{number}") for number in range(1, 7)]
     assert [run.progress.images_seen for run in runs] == [
         {"gan": first, "finetune": 12 - first} for first in (12, 12, 8, 8, 0, 8)

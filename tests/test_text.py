@@ -68,7 +68,7 @@ def test_a_denied_concept_is_not_drawn(flowers, sentence, concepts, left_out):
 
 
 def test_known_words_without_a_concept_get_a_hint(flowers):
-    assert "Nothing here steers" in flowers.read("a large dog").notes[-1]
+    assert "the picture is a guess" in flowers.read("a large dog").notes[-1]
 
 
 def test_a_huge_sentence_is_refused(flowers):

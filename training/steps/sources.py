@@ -48,11 +48,12 @@ def fit_mixture(mixture: Mixture, samples: Tensor) -> None:
     gaussians = GaussianMixture(len(mixture.weights), reg_covar=1e-3, max_iter=20, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         gaussians.fit(components.fit_transform(samples.float().numpy()).astype(float))
+    order = np.linalg.slogdet(gaussians.covariances_).logabsdet.argsort()  # the tightest cluster comes first
     fitted = {
         "centre": components.mean_,
         "axes": components.components_,
-        "weights": gaussians.weights_,
-        "means": gaussians.means_,
-        "factors": np.linalg.cholesky(gaussians.covariances_),
+        "weights": gaussians.weights_[order],
+        "means": gaussians.means_[order],
+        "factors": np.linalg.cholesky(gaussians.covariances_[order]),
     }
     mixture.load_state_dict({name: torch.from_numpy(array.copy()) for name, array in fitted.items()})
