@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 __all__ = ["UserError", "WordsIgnored", "load"]
 
-DEFAULT_MODEL = "flowers"
+DEFAULT_MODEL = "scenes"
 
 
 def load(name: str | PathLike[str] = DEFAULT_MODEL, device: str | None = None) -> "Model":

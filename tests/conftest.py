@@ -21,6 +21,11 @@ def flowers():
 
 
 @pytest.fixture(scope="session")
+def scenes():
+    return t2i.load("scenes", "cpu")
+
+
+@pytest.fixture(scope="session")
 def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
     drawn.write(folder)

@@ -94,14 +94,14 @@ def test_a_photo_of_something_else_gets_no_caption(flowers):
 
 def test_offline_generating_works_lightly_and_captioning_says_why_not(spawn, tmp_path):
     script = (
-        "import sys, t2i; model = t2i.load(); (image,) = model.generate('a rose');"
+        "import sys, t2i; model = t2i.load(); (image,) = model.generate('a zebra');"
         "print({'nltk', 'transformers', 'timm', 'sklearn', 'gradio', 'training'} & set(sys.modules));"
         "model.caption(image)"
     )
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     out, err = spawn("-c", script, env=offline, stdout=subprocess.PIPE, stderr=subprocess.PIPE).communicate()
     assert out == "set()\n"
-    assert "needs facebook/dinov2-small" in err.splitlines()[-1]
+    assert "needs facebook/detr-resnet-50" in err.splitlines()[-1]
 
 
 @pytest.mark.parametrize(
@@ -128,12 +128,8 @@ def test_weights_keep_to_their_size_limits():
 
 def test_the_command_line_gives_the_same_images(flowers, tmp_path, capsys):
     (tmp_path / "s.txt").write_text("a red rose\n\na xylophone daisy\n")
-    assert (
-        main(
-            ["generate", "--file", str(tmp_path / "s.txt"), "-n", "2", "--seed", "5", "--out", str(tmp_path)]
-        )
-        == 0
-    )
+    options = ["-n", "2", "--seed", "5", "--out", str(tmp_path), "--model", "flowers"]
+    assert main(["generate", "--file", str(tmp_path / "s.txt"), *options]) == 0
     out, err = capsys.readouterr()
     assert "xylophone" in err
     for path, expected in zip(
@@ -146,7 +142,8 @@ def test_the_command_line_gives_the_same_images(flowers, tmp_path, capsys):
 
 def test_the_command_line_captions_past_a_bad_file(tmp_path, capsys):
     Image.fromarray(load_sample_image("flower.jpg")).save(tmp_path / "good.png")
-    assert main(["caption", "--json", str(tmp_path / "gone.jpg"), str(tmp_path / "good.png")]) == 2
+    photos = [str(tmp_path / name) for name in ("gone.jpg", "good.png")]
+    assert main(["caption", "--json", "--model=flowers", *photos]) == 2
     out, err = capsys.readouterr()
     assert "gone.jpg" in err
     assert "orange" in json.loads(out)["text"]

@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import shutil
+from collections import Counter, defaultdict
 
 import pytest
 import torch
@@ -22,7 +24,9 @@ from training.evaluation import scene_judge
 from training.evaluation.caption_scores import cider
 from training.evaluation.report import Evaluation
 from training.lexicon import build_vocabulary, scene_dictionary
+from training.matchmaking import matches
 from training.run_folder import Run
+from training.typicality import oddness
 
 OBJECTS = [
     "person",
@@ -137,7 +141,9 @@ def test_the_hub_detector_equals_transformers_own_path():
         photo = Image.open(file).convert("RGB").resize((960, 1125))
     expected = pipeline("object-detection", DEFAULT_DETECTOR, device="cpu")(photo.reduce(3), threshold=0.9)
     person = next(found for found in expected if found["label"] == "person")
-    (found,) = HubDetector(DEFAULT_DETECTOR).detect([photo])
+    detector = HubDetector(DEFAULT_DETECTOR)
+    assert len(detector.classes) == 80  # its labels also list a plate and a window, which it never finds
+    (found,) = detector.detect([photo])
     ours = next(concept for concept in found if concept.name == "person")
     assert ours.box == pytest.approx([3 * side for side in person["box"].values()], abs=60)
 
@@ -192,7 +198,9 @@ def folder(tmp_path_factory):
         json.dumps({"images": images, "annotations": notes, "categories": categories})
     )
     (tmp_path / "sentences.txt").write_text("\n".join(SENTENCES * 3))
-    command = drawn.command(tmp_path, tmp_path / "run", *drawn.BRIEF, "seq2seq_steps=100", "examples=[]")
+    command = drawn.command(
+        tmp_path, tmp_path / "run", *drawn.BRIEF, "seq2seq_steps=100", "examples=[]", "selection=4"
+    )
     assert cli.main([*command, "--detector", f"coco={tmp_path / 'boxes.json'},folders"]) == 0
     return tmp_path
 
@@ -205,7 +213,8 @@ def test_a_scenes_run_from_ready_detections(folder):
         assert set(concepts) == {"bus", place, f"{colour} subject", *["several"] * (count == "2")}
     for pair in run.read_pairs("pairs.jsonl"):
         named, given = set(run.dictionary.concepts_in(tokenize(pair.text))), set(detected[pair.image])
-        assert given & {"bus", "several"} <= named <= given
+        assert named <= given
+        assert pair.source == "corpus" or given & {"bus", "several"} <= named
         assert pair.source not in ("beam", "sampled") or named == given
 
     model = t2i.load(folder / "run")
@@ -215,6 +224,21 @@ def test_a_scenes_run_from_ready_detections(folder):
     assert (caption.text, "found nothing" in caption.note) == ("", True)
     assert model._writer.write(["beach"]).count("beach") == 1
     assert "The flowers model draws “petunia”" in " ".join(model.read("a red petunia").notes)
+
+
+def test_going_on_with_a_new_sub_folder_makes_it_a_subject(folder, tmp_path):
+    images = shutil.copytree(folder / "images", tmp_path / "images")
+    (images / "gnomes").mkdir()
+    for seed in range(4):
+        drawn.flower(seed=seed).save(images / "gnomes" / f"{seed}.png")
+    shutil.copy(folder / "sentences.txt", tmp_path)
+    command = drawn.command(tmp_path, tmp_path / "run", *drawn.BRIEF, "examples=[]")
+    options = ["--detector", f"coco={folder / 'boxes.json'},folders", "--from", str(folder / "run")]
+    assert cli.main([*command, *options]) == 0
+    model = t2i.load(tmp_path / "run")
+    assert set(model.config.dictionary.places) == {"beach", "field"}
+    assert model.caption(drawn.flower(seed=9)).concepts[0].name == "gnome"
+    assert model.read("a gnome").concepts == ["gnome"]
 
 
 def test_evaluate_judges_subjects_colours_places_and_captions(folder, tmp_path, monkeypatch):
@@ -229,6 +253,48 @@ def test_evaluate_judges_subjects_colours_places_and_captions(folder, tmp_path, 
     assert figures["Place as named"].real_photos == 1
     assert figures["Pseudo captions: concepts named"].value == 1
     assert figures["Pseudo captions: naming one not detected"].value == 0
+
+
+def test_a_sentence_finds_the_photos_that_its_other_words_suggest():
+    dictionary = scene_dictionary(["person", "skis", "pizza", "dog"], [], [])
+    lines = ["a man with skis on a snowy slope", "a man eats a tasty pizza", "a dog"] * 100
+    lines += ["a man on a snowy slope", "a tasty meal", "a man with a dog"]
+    corpus = [tokenize(line) for line in lines]
+    vocabulary = build_vocabulary(dictionary, [*corpus, *corpus], 100)
+    ids = torch.tensor(vocabulary.encode(corpus))
+    named = torch.tensor([dictionary.flags(dictionary.concepts_in(words)) for words in corpus])
+    photos = [["person", "skis"], ["person", "pizza"], [], ["dog"], ["pizza", "dog"]]
+    torch.manual_seed(0)
+    found = defaultdict(Counter)
+    for row, photo in matches(ids, named, photos, vocabulary, dictionary, 50 * len(lines)):
+        found[lines[row]][photo] += 1
+    assert found["a man on a snowy slope"][0] >= 48
+    assert found["a tasty meal"][1] + found["a tasty meal"][4] >= 35
+    assert set(found["a dog"]) == {3}  # not where the dog is no subject
+    assert "a man with a dog" not in found
+
+
+def test_the_odd_photo_ranks_last():
+    torch.manual_seed(0)
+    features = torch.cat([-torch.ones(1, 16), 1 + 0.3 * torch.randn(19, 16)])
+    ranks = oddness(features)
+    assert ranks[0] == ranks.max() == pytest.approx(19 / 20)
+
+
+def test_the_shipped_model_draws_subjects_that_the_judge_can_name(scenes):
+    asked = ["zebra", "giraffe", "pizza", "bus", "boat", "horse"] * 2
+    pictures = scenes.generate([f"a {name}" for name in asked], seed=0)
+    seen = [name for name, _ in scene_judge.first_choices(pictures, scene_judge.SUBJECTS)]
+    assert sum(map(str.__eq__, seen, asked)) >= 10
+
+
+def test_the_shipped_model_reads_everyday_words_and_captions_a_portrait(scenes):
+    understood = scenes.read("A guy, puppies and a jet on a sofa with a plate")
+    assert (understood.concepts, understood.notes) == (["person", "dog", "airplane", "couch"], [])
+    assert "The flowers model draws “petunia”" in " ".join(scenes.read("a purple petunia").notes)
+    caption = scenes.caption(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
+    assert caption.concepts[0].name == "person"
+    assert set(scenes.read(caption.text).concepts) == {concept.name for concept in caption.concepts}
 
 
 def test_cider_is_ten_for_copies_and_zero_for_strangers():

@@ -15,9 +15,9 @@ def test_a_wheel_carries_the_weights_and_the_app(tmp_path):
     install = ["install", "-q", "--no-deps", "--no-index", "--no-build-isolation", "--target", site, source]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     script = (
-        "import t2i, t2i.ui.app, training.steps.dictionary; model = t2i.load('flowers');"
-        "t2i.ui.app.build([model]); print(model.folder)"
+        "import t2i, t2i.ui.app, training.steps.dictionary; model = t2i.load();"
+        "t2i.ui.app.build([model, t2i.load('flowers')]); print(model.folder)"
     )
     env = os.environ | {"PYTHONPATH": str(site)}
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=env, text=True)
-    assert printed.strip() == str(site / "t2i" / "weights" / "flowers")
+    assert printed.strip() == str(site / "t2i" / "weights" / "scenes")
