@@ -34,7 +34,9 @@ def seconds(work: Callable[[], object], repeats: int) -> float:
 
 
 def untrained_paper_model(folder: Path) -> Path:
-    config = replace(t2i.load().config, recipe=PAPER.name, sizes=PAPER.sizes)
+    config = replace(
+        storage.read_config(storage.find(t2i.DEFAULT_MODEL)), recipe=PAPER.name, sizes=PAPER.sizes
+    )
     storage.write_json(folder / "config.json", config)
     storage.write_weights(folder, "generator", new_generator(PAPER.sizes))
     storage.write_weights(folder, "text_encoder", TextEncoder(len(config.vocabulary.words), PAPER.sizes))

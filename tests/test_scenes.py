@@ -213,7 +213,7 @@ def test_a_scenes_run_from_ready_detections(folder):
         assert set(concepts) == {"bus", place, f"{colour} subject", *["several"] * (count == "2")}
     for pair in run.read_pairs("pairs.jsonl"):
         named, given = set(run.dictionary.concepts_in(tokenize(pair.text))), set(detected[pair.image])
-        assert named <= given
+        assert {"bus"} <= named <= given
         assert pair.source == "corpus" or given & {"bus", "several"} <= named
         assert pair.source not in ("beam", "sampled") or named == given
 

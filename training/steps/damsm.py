@@ -65,9 +65,11 @@ def main(run: Run) -> None:
         rows = pairs.draw(BATCH)
         photos = pairs.photos[rows]
         text = text_encoder(trimmed(pairs.ids[rows]).to(run.device))
-        negatives = disagree(pairs.photo_concepts[photos], pairs.concepts[rows]).to(run.device)
+        negatives = None
+        if not all_count:
+            negatives = disagree(pairs.photo_concepts[photos], pairs.concepts[rows]).to(run.device)
         regions, images = image_encoder(*look(photos))
-        word, sentence = losses.damsm(regions, images, text, None if all_count else negatives)
+        word, sentence = losses.damsm(regions, images, text, negatives)
         return {"word": word, "sentence": sentence}
 
     both = nn.ModuleList([text_encoder, image_encoder])
