@@ -19,13 +19,14 @@ from t2i.concepts.objects import DEFAULT_DETECTOR, FasterRcnn, HubDetector, Open
 from t2i.concepts.scene import SceneDetector
 from t2i.text import tokenize
 from tests import drawn
-from training import cli
+from training import cli, collages
 from training.evaluation import scene_judge
 from training.evaluation.caption_scores import cider
 from training.evaluation.report import Evaluation
 from training.lexicon import build_vocabulary, scene_dictionary
 from training.matchmaking import matches
 from training.run_folder import Run
+from training.steps import prior
 from training.typicality import oddness
 
 OBJECTS = [
@@ -226,6 +227,22 @@ def test_a_scenes_run_from_ready_detections(folder):
     assert "The flowers model draws “petunia”" in " ".join(model.read("a red petunia").notes)
 
 
+def test_the_prior_learns_from_subjects_pasted_into_empty_places(folder, tmp_path, monkeypatch):
+    run = Run(shutil.copytree(folder / "run", tmp_path / "run"))
+    monkeypatch.setattr(collages, "FEWEST_PHOTOS", 4)
+    assert collages.collages(run, torch.ones(16)) is None
+    run.photo_concepts = [["beach"] if "several" in own else own for own in run.photo_concepts]
+    captions, codes = collages.collages(run, torch.ones(16))
+    assert {pair.text for pair in captions} == {f"a {c}bus on a beach" for c in ("", "red ", "blue ")}
+    assert len(codes.unique(dim=0)) == len(captions) == 8 * collages.COLLAGES_PER_PHOTO
+
+    (run.folder / "checkpoints" / "prior.pt").unlink()
+    torch.manual_seed(run.recipe.seed)
+    prior.main(run)
+    before, after = (path / "run" / "networks" / "prior.safetensors" for path in (folder, tmp_path))
+    assert before.read_bytes() != after.read_bytes()
+
+
 def test_going_on_with_a_new_sub_folder_makes_it_a_subject(folder, tmp_path):
     images = shutil.copytree(folder / "images", tmp_path / "images")
     (images / "gnomes").mkdir()
@@ -249,7 +266,7 @@ def test_evaluate_judges_subjects_colours_places_and_captions(folder, tmp_path, 
     evaluation = Evaluation(t2i.load(folder / "run"), [folder / "images", tmp_path], SENTENCES, captions, 4)
     measures = evaluation.subject, evaluation.subject_colour, evaluation.place, evaluation.pseudo_captions
     figures = {figure.measure: figure for measure in measures for figure in measure()}
-    assert [figure.samples for figure in figures.values()] == [6, 6, 4, 1, 1, 1, 1]
+    assert [figure.samples for figure in figures.values()] == [6, 6, 4, 4, 1, 1, 1, 1]
     assert figures["Place as named"].real_photos == 1
     assert figures["Pseudo captions: concepts named"].value == 1
     assert figures["Pseudo captions: naming one not detected"].value == 0

@@ -130,15 +130,37 @@ def test_new_concepts_join_a_model_and_its_words_stay(data, trained, tmp_path):
         drawn.flower("blue", "black", "moon orchid", seed).save(
             tmp_path / "images" / "moon orchid" / f"{seed}.png"
         )
-    short = (*drawn.BRIEF, 'examples=["a moon orchid"]', "teacher_weight=1")
+    short = (
+        *drawn.BRIEF,
+        'examples=["a moon orchid"]',
+        "teacher_weight=1",
+        "shape_weight=1",
+        "detail_every=2",
+    )
     own = ["--from", str(trained), "--images", str(tmp_path / "images")]
     assert cli.main([*drawn.command(data, tmp_path / "run", *short), *own]) == 0
     old, new = t2i.load(trained), t2i.load(tmp_path / "run")
+    early, late = (
+        torch.load(tmp_path / "run" / "checkpoints" / f"{step}.pt")["discriminator"]["shape.logit.weight"]
+        for step in ("gan", "finetune")
+    )
+    assert not torch.equal(early, late)
     assert new.read("two moon orchids").concepts == ["moon orchid"]
     assert "moon orchid" in new.caption(drawn.flower("blue", "black", "moon orchid", 50)).text
     assert set(new.config.probe.classes) == {"moon orchid", *old.config.probe.classes}
     before, after = (model.painter.encode([["a", "red", "tulip"]])[0] for model in (old, new))
     torch.testing.assert_close(after, before)
+
+
+def test_the_supervised_baseline_learns_from_real_pairs_alone_and_says_so(data, tmp_path):
+    captions = {path.stem: f"a {path.stem.split('-')[0]} flower" for path in data.glob("images/*/*.png")}
+    for stem, caption in captions.items():
+        (tmp_path / f"{stem}.txt").write_text(caption)
+    command = drawn.command(data, tmp_path / "run", *drawn.BRIEF)
+    assert cli.main([*command, "--sentences", str(tmp_path), "--paired"]) == 0
+    pairs = Run(tmp_path / "run").read_pairs("pairs.jsonl")
+    assert {pair.image.split("/")[1].removesuffix(".png"): pair.text for pair in pairs} == captions
+    assert "human captions of them" in (tmp_path / "run" / "model" / "README.md").read_text()
 
 
 def test_going_on_from_a_model_folder_alone(data, trained, tmp_path):

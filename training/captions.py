@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from t2i.chance import draw_from
+from t2i.concepts.dictionary import Dictionary
 from t2i.text import MAX_WORDS, PAD, tokenize
 from training.run_folder import Pair, Run
 
@@ -49,18 +51,19 @@ class Pairs(Sentences):
         self.photos = torch.tensor([index[str(line.image)] for line in lines])
         self.photo_concepts = photo_flags(run)
 
-    def weighted(self, weights: Tensor) -> Callable[[int], Tensor]:
-        """Return a `draw` that takes each pair in proportion to its photo's weight."""
-        return partial(draw_from, weights[self.photos].double().cumsum(0))
+
+def drawer(odds: Tensor) -> Callable[[int], Tensor]:
+    """Return a function that draws a number of rows, each in proportion to its odds."""
+    return partial(draw_from, odds.double().cumsum(0))
 
 
-def draw_from(cumulative: Tensor, count: int) -> Tensor:
-    return torch.searchsorted(cumulative, cumulative[-1] * torch.rand(count, dtype=torch.double))
+def flag_table(dictionary: Dictionary, lists: Sequence[Sequence[str]]) -> Tensor:
+    return torch.from_numpy(np.array([dictionary.flags(concepts) for concepts in lists]))
 
 
 def photo_flags(run: Run) -> Tensor:
     """Return (photo, concept): whether it was detected."""
-    return torch.from_numpy(np.array([run.dictionary.flags(concepts) for concepts in run.photo_concepts]))
+    return flag_table(run.dictionary, run.photo_concepts)
 
 
 def trimmed(ids: Tensor) -> Tensor:

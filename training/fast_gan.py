@@ -69,12 +69,14 @@ class FastGan(Gan):
         recipe = run.recipe
         self.backbone = Backbone(recipe.backbone).to(run.device)
         self.detail_backbone = Backbone(recipe.detail_backbone).to(run.device)
+        judged = 0
         if recipe.has_teacher:
             self.teacher, self.kinds = Teacher(recipe.teacher, run.device), new_kinds(run)
+            judged = len(self.kinds.centre) if recipe.shape_weight else 0
         self.image_encoder = run.frozen("image_encoder", new_image_encoder(run))
         concepts = len(run.dictionary.concepts)
         self.discriminator = Discriminator(
-            self.backbone.channels, self.detail_backbone.channels, recipe.sizes, concepts
+            self.backbone.channels, self.detail_backbone.channels, recipe.sizes, concepts, judged
         ).to(run.device)
         matrices = [p for p in self.generator.parameters() if is_matrix(p)]
         self.optimisers = {
@@ -116,7 +118,7 @@ class FastGan(Gan):
         with autocast(device):
             first, second, style = self.generator.coarse(batch.text, batch.code, z, noise)
             ours, theirs = self._judge_whole(batch, first, second, pace.matching_weight)
-            if pace.last_stage:
+            if pace.last_stage and pace.detail:
                 more_ours, more_theirs = self._judge_detail(batch, second, style)
                 ours, theirs = ours | more_ours, theirs | more_theirs
 
@@ -174,20 +176,28 @@ class FastGan(Gan):
             "d_pair": losses.pair(real_pair, fake_pair, wrong_pair, batch.has_mismatch),
             "d_vcd": recipe.vcd_weight * (0.1 * fake_vcd + real_vcd / 2),
         }
-        return ours | self._teach(batch, images), theirs
+        more_ours, more_theirs = self._teach(batch, images, photos) if recipe.has_teacher else ({}, {})
+        return ours | more_ours, theirs | more_theirs
 
-    def _teach(self, batch: Batch, images: Tensor) -> Losses:
-        """Pull the first rows, which have a photo, towards it and its kind in the teacher's features."""
-        if not batch.targets:
-            return dict.fromkeys(("teacher", "kind"), images.new_zeros(()))
-        count = len(batch.targets[0])
-        taught, weights = images[:count], batch.match[:count] / len(images)
-        taught.register_hook(lambda gradient: smooth(clip_outliers(gradient)))
-        seen = self.teacher(taught, SAMPLE_PATCHES)
-        return {
-            "teacher": self.recipe.teacher_weight * (weights * losses.teaching(seen, batch.targets)).sum(),
-            "kind": self.recipe.kind_weight * (weights * self.kinds(seen[0], batch.concepts[:count])).sum(),
-        }
+    def _teach(self, batch: Batch, images: Tensor, photos: Tensor) -> tuple[Losses, Losses]:
+        """Pull each sample towards its kind in the teacher's features, and the first rows to their photos."""
+        recipe, critic = self.recipe, self.discriminator.shape
+        images = images.view_as(images)  # so that the hook sees the teacher's gradient alone
+        images.register_hook(lambda gradient: smooth(clip_outliers(gradient)))
+        whole, patches = seen = self.teacher(images, SAMPLE_PATCHES)
+        ours = {"kind": recipe.kind_weight * self.kinds(whole, batch.concepts).mean()}
+        if batch.targets:
+            taught = slice(len(batch.targets[0]))
+            distances = losses.teaching((whole[taught], patches[-1][taught]), batch.targets)
+            ours["teacher"] = recipe.teacher_weight * (batch.match[taught] * distances).sum() / len(images)
+        else:
+            ours["teacher"] = images.new_zeros(())
+        if not critic:
+            return ours, {}
+        fake = critic(seen, self._overall(batch.code))
+        real = critic(self.teacher(photos, SAMPLE_PATCHES), self._overall(batch.photo_code))
+        ours["shape"] = recipe.shape_weight * losses.adversarial(fake)
+        return ours, {"d_shape": losses.hinge(real, fake)}
 
     def _judge_detail(self, batch: Batch, second: Stage, style: Tensor) -> tuple[Losses, Losses]:
         """Return both sides' losses on one crop of each 256 px image."""

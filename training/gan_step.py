@@ -22,6 +22,7 @@ class Pace:
     matching_weight: float = 0.0
     averaging: float = 1.0  # the live generator's share in the averaged one
     last_stage: bool = True
+    detail: bool = True  # whether `fast` trains its last stage in this step
     warming_up: bool = False  # only the discriminator learns
 
 

@@ -6,9 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from t2i.chance import draw_from
 from t2i.concepts.dictionary import Dictionary
 from t2i.concepts.grammar import SEVERAL
 from t2i.text import PAD, Vocabulary
+from training.captions import flag_table
 
 SMOOTHING = 30  # a word seen far less often than this suggests little
 SUGGESTIONS = 2  # more would favour cluttered photos
@@ -43,11 +45,9 @@ def matches(
     The photo shows all that the sentence names, and its subject is one of the objects named. Among such
     photos, "a man on a snowy slope" prefers one with skis, since the corpus puts these words beside skis.
     """
-    shown = torch.tensor([dictionary.flags(concepts) for concepts in photo_concepts]).float()
-    subjects = torch.tensor([dictionary.flags(concepts[:1]) for concepts in photo_concepts]).float()
-    things, objects, several = (
-        torch.tensor(dictionary.flags(names)) for names in (dictionary.things, dictionary.objects, [SEVERAL])
-    )
+    shown = flag_table(dictionary, photo_concepts).float()
+    subjects = flag_table(dictionary, [concepts[:1] for concepts in photo_concepts]).float()
+    things, objects, several = flag_table(dictionary, [dictionary.things, dictionary.objects, [SEVERAL]])
     table, usable = associations(ids, named, vocabulary, dictionary), shown.any(1).nonzero()[:, 0]
     taken = torch.zeros(len(shown))
     for start in range(0, count, ROWS):
@@ -63,8 +63,7 @@ def matches(
         needs = said.sum(1, keepdim=True) + said_objects.any(1, keepdim=True)
         lacks = needs - said.float() @ shown[photos].T - said_objects.float() @ subjects[photos].T
         liking = (odds @ shown[photos].T).clamp(max=STRONGEST) - (taken[photos] / FAIR_SHARE).log1p()
-        cumulative = (liking - REQUIRED * lacks).softmax(1).cumsum(1)
-        chosen = torch.searchsorted(cumulative, torch.rand(len(rows), 1) * cumulative[:, -1:])
+        chosen = draw_from((liking - REQUIRED * lacks).softmax(1).cumsum(1), 1)
         fits = lacks.gather(1, chosen)[:, 0] == 0
         found = photos[chosen[fits, 0]]
         taken += found.bincount(minlength=len(taken))

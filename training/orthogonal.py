@@ -8,6 +8,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from t2i.devices import autocast
+
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 ITERATIONS = 5
 
@@ -18,20 +20,16 @@ def is_matrix(weight: Tensor) -> bool:
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
-    """Push the singular values towards 1, iterating on the small Gram matrix alone."""
+    """Push the singular values towards 1."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalise(matrix.T).T
     a, b, c = NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-12)
-    gram, total = matrix @ matrix.T, None
-    for remaining in reversed(range(ITERATIONS)):
-        factor = torch.addmm(gram, gram, gram, beta=b, alpha=c)
-        factor.diagonal().add_(a)
-        total = factor if total is None else factor @ total
-        if remaining:
-            gram = factor @ gram @ factor
-    assert total is not None
-    return total @ matrix
+    with autocast(matrix.device):
+        for _ in range(ITERATIONS):
+            gram = matrix @ matrix.T
+            matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
+    return matrix.float()
 
 
 class Orthogonal(torch.optim.Optimizer):

@@ -72,6 +72,7 @@ class Recipe:
     final_rate: Share = 0.15  # what is left of the learning rates at the end of fine-tuning
     averaged_images: PositiveInt = 2400  # the averaged generator's memory
     last_stage_from: Share = 0.5  # the share of the `gan` step that comes before 256 px
+    detail_every: PositiveInt = 1  # steps, from one that trains the 256 px stage to the next
     warm_up_images: NonNegativeInt = 1600  # for a new discriminator alone, after --from
     code_noise: float = 0.15
     weak_share: Share = 0.125  # of each batch, whose code is mostly noise so that words matter
@@ -80,6 +81,7 @@ class Recipe:
     favoured: tuple[str, ...] = ()  # concepts that users will ask for most
     favour: PositiveFloat = 6.0  # how many times as often the GAN sees their photos
     selection: PositiveFloat = 1.0  # how much more often a subject's most typical photo comes than its oddest
+    collage_share: Share = 0.1  # of the prior's rows, for scenes: subjects pasted into empty places
     compile: bool = False
 
     # Weights of the generator's losses.
@@ -89,6 +91,7 @@ class Recipe:
     thumbnail_weight: float = 2.0  # within the matching loss
     teacher_weight: float = 14.0
     kind_weight: float = 2.0
+    shape_weight: float = 0.0  # of a discriminator on the teacher's features, which 0 leaves out
     texture_weight: float = 2.0  # the matching loss on the crops of 256 px
     detail_weight: float = 0.5
     pair_weight: float = 0.25

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from t2i.chance import draw_from
 from t2i.config import Sizes
 from t2i.text import END, PAD, START
 
@@ -48,9 +49,7 @@ class Decoder(nn.Module):
             scores = logits[:, 0].float().log_softmax(1).cpu()
             if random:
                 rows = torch.arange(len(words))
-                cumulative = (scores / 0.8).softmax(1).cumsum(1)  # far faster than torch.multinomial
-                drawn = torch.rand(len(words), 1, generator=random) * cumulative[:, -1:]
-                chosen = torch.searchsorted(cumulative, drawn, right=True)[:, 0]
+                chosen = draw_from((scores / 0.8).softmax(1).cumsum(1), 1, random)[:, 0]
             else:
                 best = (totals[:, None] + scores).flatten().topk(min(count, scores.numel())).indices
                 rows, chosen = best // scores.shape[1], best % scores.shape[1]

@@ -12,9 +12,7 @@ from typing import TypeVar
 
 import torch
 from PIL import Image
-from sklearn.linear_model import LogisticRegression
 from torch import Tensor
-from torch.nn import functional as F
 from tqdm import tqdm
 
 import t2i
@@ -26,6 +24,7 @@ from t2i.model import Model
 from training.coco import read_captions
 from training.console import BAR_INTERVAL, say
 from training.evaluation import caption_scores, metrics, scene_judge
+from training.evaluation.class_judge import ClassJudge
 from training.evaluation.colour_judge import main_colours, petal_colour_in
 from training.evaluation.features import (
     class_probabilities,
@@ -198,22 +197,14 @@ class Evaluation:
         sentences = list(self.prompts) or self.sentences[: self.rate_count // 5]
         return self.draw(sentences * max(2, -(-self.rate_count // len(sentences))))
 
-    def probed(self, measure: str, classes: set[str], pictures: Pictures, asked: list[str]) -> Figure:
-        """Score pictures by a probe that learns `classes` from nine tenths of their training photos."""
+    def probe(self, classes: set[str]) -> ClassJudge:
         rows = [i for i, name in enumerate(self.classes) if name in classes]
-        parts = [row for k, row in enumerate(rows) if k % 10], rows[::10]
-        fitting, checking = (
-            (F.normalize(self.training.features[p]).numpy(), [self.classes[i] for i in p]) for p in parts
-        )
-        probe = LogisticRegression(C=100, max_iter=300, class_weight="balanced").fit(*fitting)
-        score = probe.score(F.normalize(pictures.features).numpy(), asked)
-        against = f"{len(classes)} classes; a probe on Inception features"
-        return Figure(measure, score, len(asked), probe.score(*checking), len(parts[1]), against)
+        return ClassJudge(self.training.features[rows], [str(self.classes[i]) for i in rows])
 
     def species(self) -> Iterator[Figure]:
         if len(self.prompts) >= 2:
             asked = [self.prompts[sentence] for sentence in self.repeated.labels]
-            yield self.probed("Species as named", set(asked), self.repeated, asked)
+            yield self.probe(set(asked)).named("Species as named", self.repeated.features, asked)
 
     def enough(self, cases: list[T]) -> list[T]:
         """Repeat the cases until they make a rate."""
@@ -247,7 +238,11 @@ class Evaluation:
         things = [name for name in scene_judge.PLACED if name in dictionary.index]
         places = [phrase for phrase in scene_judge.PLACES if phrase.split()[-1] in classes]
         if len(classes) >= 2 and (cases := self.enough([f"a {t} {p}" for t, p in product(things, places)])):
-            yield self.probed("Place as named", classes, self.draw(cases), [s.split()[-1] for s in cases])
+            judge, features = self.probe(classes), self.draw(cases).features
+            asked = [sentence.split()[-1] for sentence in cases]
+            yield judge.named("Place as named", features, asked)
+            if len(places) >= 2:
+                yield judge.told_apart("Place, one against another", features, asked)
 
     def pseudo_captions(self) -> Iterator[Figure]:
         held_out = self.paths[len(self.classes) :]

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from t2i.config import Sizes
+from training.networks.teacher import LEVELS, Seen
 
 MIXED_CHANNELS = (32, 64, 128, 256)
 WHOLE_WIDTHS = ((48, 64, 64), (96, 96), (128, 128), (192, 192), (24, 32, 48, 64))
@@ -109,12 +110,35 @@ class Critic(nn.Module):
         return [logits for logits, _ in answers], torch.cat([pooled for _, pooled in answers], 1)
 
 
+class ShapeCritic(nn.Module):
+    """Heads on the teacher's patches and on its view of the whole (Sauer et al. 2023, StyleGAN-T)."""
+
+    def __init__(self, features: int, code: int) -> None:
+        super().__init__()
+        self.heads = nn.ModuleList(Head(features, (128, 128), 0, code) for _ in range(LEVELS))
+        self.whole = nn.Sequential(
+            nn.Linear(features, 256), nn.LeakyReLU(0.2), nn.Linear(256, 256), nn.LeakyReLU(0.2)
+        )
+        self.logit = nn.Linear(256, 1)
+        self.direction = nn.Linear(code, 256)
+
+    def forward(self, seen: Seen, code: Tensor) -> list[Tensor]:
+        whole = self.whole(seen[0])
+        agreement = (whole * self.direction(code / 2)).sum(1, keepdim=True) / whole.shape[1] ** 0.5
+        patches = [head(level, code)[0] for head, level in zip(self.heads, seen[1], strict=True)]
+        return [*patches, (self.logit(whole) + agreement).float()]
+
+
 class Discriminator(nn.Module):
-    """`whole` judges 128 px images and `detail` judges crops of 256 px ones."""
+    """`whole` judges 128 px images and `detail` judges crops of 256 px ones.
+
+    `shape` judges what the teacher sees, if it is given the number of the teacher's features.
+    """
 
     def __init__(
-        self, channels: Sequence[int], detail_channels: Sequence[int], sizes: Sizes, concepts: int
-    ) -> None:
+        self, channels: Sequence[int], detail_channels: Sequence[int], sizes: Sizes, concepts: int,
+        teacher_features: int = 0,
+    ) -> None:  # fmt: skip
         super().__init__()
         self.whole = Critic(channels, WHOLE_WIDTHS, WHOLE_HALVINGS, sizes.global_code)
         self.detail = Critic(
@@ -124,6 +148,7 @@ class Discriminator(nn.Module):
         self.sentence = nn.Linear(sizes.text, 256)
         self.answers = nn.Linear(512, 1 + concepts)
         nn.init.constant_(self.answers.get_parameter("bias")[1:], -4.0)  # most concepts are absent
+        self.shape = ShapeCritic(teacher_features, sizes.global_code) if teacher_features else None
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def look(self, standard: Sequence[Tensor], images: Tensor, code: Tensor) -> tuple[list[Tensor], Tensor]:

@@ -10,10 +10,12 @@ from t2i.devices import has_bfloat16
 
 PHOTO_PATCHES, SAMPLE_PATCHES = 9, 8  # a side; a cropped view covers 8 of a photo's 9
 SHARPNESS = 10
+LEVELS = 3
+Seen = tuple[Tensor, list[Tensor]]
 
 
 class Teacher(nn.Module):
-    """DINOv2. Its features are only ever matched, never judged by a discriminator."""
+    """DINOv2."""
 
     def __init__(self, name: str, device: torch.device) -> None:
         super().__init__()
@@ -25,12 +27,15 @@ class Teacher(nn.Module):
         self.network.to(device, torch.bfloat16 if has_bfloat16(device) else None)
         self.mean, self.std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD], device=device)[..., None, None]
 
-    def forward(self, images: Tensor, patches: int) -> tuple[Tensor, Tensor]:
-        """Return the features of each image (batch, feature) and of its patches (batch, feature, y, x)."""
+    def forward(self, images: Tensor, patches: int) -> Seen:
+        """Return each image's features, and its patches' (batch, feature, y, x) at rising depths."""
         side = patches * self.network.config.patch_size
         pixels = (F.interpolate(images, side, mode="bilinear") / 2 + 0.5 - self.mean) / self.std
-        tokens = self.network(pixels.to(self.network.dtype)).last_hidden_state.float()
-        return tokens[:, 0], tokens[:, 1:].unflatten(1, (patches, patches)).permute(0, 3, 1, 2)
+        states = self.network(pixels.to(self.network.dtype), output_hidden_states=True).hidden_states
+        depths = [(len(states) - 1) * (level + 1) // LEVELS for level in range(LEVELS)]
+        levels = [self.network.layernorm(states[depth]).float() for depth in depths]
+        grids = [tokens[:, 1:].unflatten(1, (patches, patches)).permute(0, 3, 1, 2) for tokens in levels]
+        return levels[-1][:, 0], grids
 
 
 class Kinds(nn.Module):

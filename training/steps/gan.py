@@ -71,6 +71,7 @@ def pace(run: Run, fine_tuning: bool, progress: float, seen: int) -> Pace:
         matching_weight=(1 - overall) * recipe.matching_weight + overall * recipe.final_matching_weight,
         averaging=min(1, recipe.batch / memory),
         last_stage=overall >= recipe.last_stage_from,
+        detail=seen // recipe.batch % recipe.detail_every == 0,
         warming_up=warming_up,
     )
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional as F
 
 from t2i import storage
 from t2i.devices import autocast
-from training.captions import Pairs, trimmed
+from training.captions import Pairs, Sentences, drawer, trimmed
+from training.collages import collages
 from training.loop import Losses, fit
 from training.run_folder import Run
 from training.typicality import photo_weights
@@ -21,22 +23,32 @@ def main(run: Run) -> None:
         return
     pairs, device, batch = Pairs(run), run.device, run.recipe.prior_batch
     text_encoder = run.frozen("text_encoder", run.new_text_encoder())
-    sentences = torch.cat(
-        [text_encoder(trimmed(ids).to(device)).sentence.half() for ids in pairs.ids.split(1024)]
-    )
+
+    def encoded(lines: Sentences) -> Tensor:
+        parts = lines.ids.split(1024)
+        return torch.cat([text_encoder(trimmed(ids).to(device)).sentence.half() for ids in parts])
+
+    sentences, concepts, photos, weights = encoded(pairs), pairs.concepts, pairs.photos, photo_weights(run)
     codes = torch.from_numpy(np.array(run.array("codes"))).to(device)
-    prior, draw = run.new_prior(), pairs.weighted(photo_weights(run))
+    odds, share = weights[photos], run.recipe.collage_share
+    if share and (made := collages(run, weights)):
+        lines = Sentences(run, made[0])
+        sentences, concepts = torch.cat([sentences, encoded(lines)]), torch.cat([concepts, lines.concepts])
+        photos = torch.cat([photos, len(codes) + torch.arange(len(lines))])
+        codes = torch.cat([codes, made[1].half()[:, None].expand(-1, VIEWS, -1)])
+        odds = torch.cat([(1 - share) * odds / odds.sum(), torch.full((len(lines),), share / len(lines))])
+    prior, draw = run.new_prior(), drawer(odds)
     prior.concepts.weight.data[:, ~pairs.concepts.any(0)] = 0  # what is never taught must not steer
     inherited = run.inherit("prior", prior)
 
     def losses() -> Losses:
         rows = draw(batch)
-        code = codes[pairs.photos[rows], torch.randint(VIEWS, (batch,))].float()
+        code = codes[photos[rows], torch.randint(VIEWS, (batch,))].float()
         kept = torch.rand(batch, 1, device=device) > UNCONDITIONAL_SHARE
         sentence = sentences[rows] + SENTENCE_NOISE * torch.randn(batch, sentences.shape[1], device=device)
         noise, time = torch.randn_like(code), torch.sigmoid(torch.randn(batch, device=device) - 0.3)
         with autocast(device):
-            condition = prior.condition(sentence * kept, pairs.concepts[rows].to(device) & kept, time)
+            condition = prior.condition(sentence * kept, concepts[rows].to(device) & kept, time)
             velocity = prior(torch.lerp(noise, code, time[:, None]), time, condition)
         return {"flow": F.mse_loss(velocity, code - noise)}
 

@@ -19,4 +19,4 @@ def main(run: Run) -> None:
             photos = torch.arange(rows.start, rows.stop)
             images = load_views(run.photos, photos, torch.zeros_like(photos)).to(run.device)
             whole, patches = teacher(F.avg_pool2d(images, 2), PHOTO_PATCHES)
-            write(rows, whole_targets=whole, patch_targets=patches)
+            write(rows, whole_targets=whole, patch_targets=patches[-1])
