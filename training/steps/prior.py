@@ -31,7 +31,7 @@ def main(run: Run) -> None:
     sentences, concepts, photos, weights = encoded(pairs), pairs.concepts, pairs.photos, photo_weights(run)
     codes = torch.from_numpy(np.array(run.array("codes"))).to(device)
     odds, share = weights[photos], run.recipe.collage_share
-    if share and (made := collages(run, weights)):
+    if share and not run.plan.paired and (made := collages(run, weights)):
         lines = Sentences(run, made[0])
         sentences, concepts = torch.cat([sentences, encoded(lines)]), torch.cat([concepts, lines.concepts])
         photos = torch.cat([photos, len(codes) + torch.arange(len(lines))])
