@@ -141,10 +141,10 @@ def test_new_concepts_join_a_model_and_its_words_stay(data, trained, tmp_path):
     assert cli.main([*drawn.command(data, tmp_path / "run", *short), *own]) == 0
     old, new = t2i.load(trained), t2i.load(tmp_path / "run")
     early, late = (
-        torch.load(tmp_path / "run" / "checkpoints" / f"{step}.pt")["discriminator"]["shape.logit.weight"]
+        torch.load(tmp_path / "run" / "checkpoints" / f"{step}.pt")["discriminator"]
         for step in ("gan", "finetune")
     )
-    assert not torch.equal(early, late)
+    assert not torch.equal(early["shape.heads.0.logit.weight"], late["shape.heads.0.logit.weight"])
     assert new.read("two moon orchids").concepts == ["moon orchid"]
     assert "moon orchid" in new.caption(drawn.flower("blue", "black", "moon orchid", 50)).text
     assert set(new.config.probe.classes) == {"moon orchid", *old.config.probe.classes}
