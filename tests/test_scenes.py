@@ -242,6 +242,13 @@ def test_the_prior_learns_from_subjects_pasted_into_empty_places(folder, tmp_pat
     before, after = (path / "run" / "networks" / "prior.safetensors" for path in (folder, tmp_path))
     assert before.read_bytes() != after.read_bytes()
 
+    with_collages = after.read_bytes()
+    (run.folder / "checkpoints" / "prior.pt").unlink()
+    monkeypatch.setattr(prior, "collages", lambda *_: None)
+    torch.manual_seed(run.recipe.seed)
+    prior.main(run)
+    assert after.read_bytes() != with_collages
+
 
 def test_going_on_with_a_new_sub_folder_makes_it_a_subject(folder, tmp_path):
     images = shutil.copytree(folder / "images", tmp_path / "images")

@@ -1,6 +1,5 @@
 """Subjects pasted into places where no photo shows them. Only the prior sees these, and only as codes."""
 
-import json
 import random
 from collections import Counter, defaultdict
 from typing import NamedTuple
@@ -36,14 +35,13 @@ class Subject(NamedTuple):
 def whole_subjects(run: Run, weights: Tensor) -> dict[str, list[Subject]]:
     """Return the photos that show one object alone and whole; of many, those with the most weight."""
     found, objects = defaultdict(list), {*run.dictionary.objects, SEVERAL}
-    with (run.folder / "detections.jsonl").open(encoding="utf-8") as file:
-        for photo, line in enumerate(file):
-            things = [c for c in json.loads(line)["concepts"] if c["name"] in objects]
-            if len(things) == 1 and things[0]["box"]:
-                box = torch.tensor(things[0]["box"]) / STORED_SIZE
-                inside = ((box > MARGIN) & (box < 1 - MARGIN)).all()
-                if inside and AREAS[0] < (box[2:] - box[:2]).prod() < AREAS[1]:
-                    found[things[0]["name"]].append(Subject(photo, box))
+    for photo, record in enumerate(run.read_lines("detections.jsonl")):
+        things = [c for c in record["concepts"] if c["name"] in objects]
+        if len(things) == 1 and things[0]["box"]:
+            box = torch.tensor(things[0]["box"]) / STORED_SIZE
+            inside = ((box > MARGIN) & (box < 1 - MARGIN)).all()
+            if inside and AREAS[0] < (box[2:] - box[:2]).prod() < AREAS[1]:
+                found[things[0]["name"]].append(Subject(photo, box))
     return {
         name: sorted(own, key=lambda subject: -weights[subject.photo])[:MOST_PHOTOS]
         for name, own in found.items()

@@ -122,8 +122,7 @@ class Run:
     @cached_property
     def photo_concepts(self) -> list[list[str]]:
         """For each photo, its concepts, most confident first."""
-        with (self.folder / "detections.jsonl").open(encoding="utf-8") as file:
-            return [[c["name"] for c in json.loads(line)["concepts"]] for line in file]
+        return [[c["name"] for c in record["concepts"]] for record in self.read_lines("detections.jsonl")]
 
     def array(self, name: str) -> NDArray[Any]:
         return np.load(self.folder / f"{name}.npy", mmap_mode="r")
@@ -150,9 +149,12 @@ class Run:
         with storage.atomic(self.folder / name) as path, path.open("w", encoding="utf-8") as file:
             file.writelines(json.dumps(r, ensure_ascii=False, default=asdict) + "\n" for r in records)
 
-    def read_pairs(self, name: str) -> list[Pair]:
+    def read_lines(self, name: str) -> Iterator[dict[str, Any]]:
         with (self.folder / name).open(encoding="utf-8") as file:
-            return [Pair(**json.loads(line)) for line in file]
+            yield from map(json.loads, file)
+
+    def read_pairs(self, name: str) -> list[Pair]:
+        return [Pair(**record) for record in self.read_lines(name)]
 
     def new_seq2seq(self) -> Seq2Seq:
         counts = len(self.dictionary.concepts), len(self.vocabulary.words)
