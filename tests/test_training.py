@@ -19,6 +19,7 @@ from training.captions import Pairs, disagree
 from training.gan_batches import Batches
 from training.loop import Loop
 from training.run_folder import Run
+from training.steps import detect
 
 
 def colour_agreement(model):
@@ -124,6 +125,26 @@ def test_a_run_stopped_twice_equals_an_unbroken_one(data, trained, copy, spawn):
     torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
 
 
+def test_detection_goes_on_where_it_was_stopped(trained, copy, monkeypatch):
+    for name in ("checkpoints/detect.pt", "detections.jsonl", "regions.npy"):
+        (copy / name).unlink()
+    find, starts = detect.detector(Run(copy)), []
+
+    def stopping(rows):
+        starts.append(rows.start)
+        if len(starts) == 2:
+            signal.raise_signal(signal.SIGINT)
+        return find(rows)
+
+    monkeypatch.setattr(detect, "detector", lambda _: stopping)
+    with pytest.raises(KeyboardInterrupt):
+        detect.main(Run(copy))
+    detect.main(Run(copy))
+    assert starts == list(range(0, len(Run(copy).photo_names), detect.BATCH))
+    for name in ("detections.jsonl", "regions.npy"):
+        assert (copy / name).read_bytes() == (trained / name).read_bytes()
+
+
 def test_new_concepts_join_a_model_and_its_words_stay(data, trained, tmp_path):
     for seed in range(6):
         (tmp_path / "images" / "moon orchid").mkdir(parents=True, exist_ok=True)
@@ -190,6 +211,12 @@ def test_a_loss_that_is_not_finite_keeps_the_last_checkpoint(copy):
     with pytest.raises(t2i.UserError, match="not finite"):
         Loop(Run(copy), "trial", {}, 6, np.inf).train(lambda: {"loss": torch.tensor(np.nan)})
     assert Loop(Run(copy), "trial", {}, 6, np.inf).step == 3
+
+
+def test_a_loss_that_only_some_steps_have_is_checked_too(copy):
+    steps = iter([{"loss": torch.tensor(1.0), "detail": torch.tensor(np.nan)}, {"loss": torch.tensor(1.0)}])
+    with pytest.raises(t2i.UserError, match="detail loss"):
+        Loop(Run(copy), "trial", {}, 2, np.inf).train(lambda: next(steps))
 
 
 def test_weights_that_are_not_finite_are_never_saved(copy):

@@ -1,4 +1,4 @@
-"""The loop under every trained step: length, progress, curves, checkpoints and resuming."""
+"""The loop under every long step: length, progress, curves, checkpoints and resuming."""
 
 import math
 import signal
@@ -120,12 +120,11 @@ class Loop:
             raise KeyboardInterrupt
 
     def _log(self, recent: list[Losses], curves: SummaryWriter | None) -> dict[str, float]:
-        values = torch.stack(
-            [torch.stack([r[k] for r in recent if k in r]).float().mean() for k in recent[-1]]
-        )
+        names = {name: None for losses in recent for name in losses}  # some come only now and then
+        values = torch.stack([torch.stack([r[k] for r in recent if k in r]).float().mean() for k in names])
         if self.shared:
             team.average([values])
-        means = dict(zip(recent[-1], values.tolist(), strict=True))
+        means = dict(zip(names, values.tolist(), strict=True))
         for name, mean in means.items():
             if not math.isfinite(mean):
                 raise self._not_finite(f"The {name} loss")

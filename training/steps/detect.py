@@ -1,10 +1,15 @@
 """Algorithm 1, line 5: find each photo's concepts and their regions."""
 
-from collections.abc import Iterator, Sequence
+import json
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import mean
+from typing import Any
 
 import numpy as np
+import torch
 from PIL import Image
 
 from t2i import storage
@@ -13,7 +18,8 @@ from t2i.concepts.detector import MASK_SIZE, Concept, top_concepts
 from t2i.concepts.scene import SceneDetector
 from t2i.errors import UserError
 from training import coco
-from training.console import batches, say
+from training.console import say
+from training.loop import Loop, Losses
 from training.photo_files import folder_class
 from training.run_folder import Run
 from training.views import STORED_SIZE
@@ -21,32 +27,57 @@ from training.views import STORED_SIZE
 BATCH = 8
 
 
-def main(run: Run) -> None:
-    regions = np.zeros((len(run.photo_names), MASK_SIZE, MASK_SIZE), np.uint8)  # bit k: the k-th concept
-    records = []
-    for index, detected in enumerate(detections(run)):
-        concepts = top_concepts(detected, run.dictionary)
-        regions[index] = region_bits(concepts)
+class Findings:
+    """What has been detected so far."""
+
+    def __init__(self, photos: int) -> None:
+        self.records: list[str] = []  # JSON, one for each photo
+        self.regions = np.zeros((photos, MASK_SIZE, MASK_SIZE), np.uint8)  # bit k: the k-th concept
+
+    def add(self, photo: str, concepts: list[Concept]) -> None:
+        self.regions[len(self.records)] = region_bits(concepts)
         listed = [{"name": c.name, "score": round(c.score, 3), "box": c.box} for c in concepts]
-        records.append({"image": run.photo_names[index], "concepts": listed})
-    empty = sum(not record["concepts"] for record in records)
-    if empty == len(records):
+        self.records.append(json.dumps({"image": photo, "concepts": listed}))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"records": self.records, "regions": torch.from_numpy(self.regions)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.records, self.regions = state["records"], state["regions"].numpy()
+
+
+def main(run: Run) -> None:
+    count, detect = len(run.photo_names), detector(run)
+    findings = Findings(count)
+    loop = Loop(run, "detect", {"findings": findings}, math.ceil(count / BATCH), math.inf)
+
+    def take_step() -> Losses:
+        rows = slice(loop.step * BATCH, (loop.step + 1) * BATCH)
+        found = [top_concepts(detected, run.dictionary) for detected in detect(rows)]
+        for photo, concepts in zip(run.photo_names[rows], found, strict=True):
+            findings.add(photo, concepts)
+        return {"concepts": torch.tensor(mean(map(len, found)))}
+
+    loop.train(take_step)
+    empty = sum(not json.loads(record)["concepts"] for record in findings.records)
+    if empty == count:
         raise UserError("No concept was detected in any photo. Sort them into sub-folders by subject.")
     if empty:
         say(f"Nothing was detected in {empty} photos, which training leaves out.")
     with storage.atomic(run.folder / "regions.npy") as partial, partial.open("wb") as file:
-        np.save(file, regions)
-    run.write_lines("detections.jsonl", records)
+        np.save(file, findings.regions)
+    run.write_lines("detections.jsonl", map(json.loads, findings.records))
 
 
-def detections(run: Run) -> Iterator[list[Concept]]:
+def detector(run: Run) -> Callable[[slice], Iterator[list[Concept]]]:
     """A sub-folder's name is certain, so the probe is asked only about photos that it does not name."""
     names, dictionary = run.plan.detectors, run.dictionary
     probing = load_detector(names, run.probe_config, run.networks, dictionary)
     plain = load_detector(names, None, run.networks, dictionary)
     kind, path = object_detector(names)
     ready = coco.read_boxes(Path(path)).by_photo if kind == "coco" else None
-    for rows in batches(len(run.photo_names), BATCH, "detect"):
+
+    def detect(rows: slice) -> Iterator[list[Concept]]:
         photos, images = run.photo_names[rows], [Image.fromarray(pixels) for pixels in run.photos[rows]]
         labels = [folder_class(name) if "folders" in names else None for name in photos]
         if isinstance(probing, SceneDetector):
@@ -57,6 +88,8 @@ def detections(run: Run) -> Iterator[list[Concept]]:
             for image, label in zip(images, labels, strict=True):
                 (found,) = (plain if label else probing).detect([image])
                 yield ([Concept(label, 1.0)] if label else []) + (found or [])
+
+    return detect
 
 
 def ready_boxes(ready: dict[str, list[Concept]], photos: Sequence[str]) -> list[list[Concept]]:
