@@ -34,7 +34,7 @@ def load_backbone(name: str) -> nn.Module:
 
 @torch.no_grad()
 def embed(backbone: str, images: Sequence[Image.Image], regions: NDArray[np.bool_] | None = None) -> Tensor:
-    """Return a unit vector for each image's central square, or for its region (image, y, x) of the whole."""
+    """Return a unit vector for each image's central square, or for its regions (..., image, y, x)."""
     size = (INPUT_SIZE, INPUT_SIZE)
     small = [square(i, INPUT_SIZE) if regions is None else i.resize(size, reducing_gap=2) for i in images]
     pixels = np.array(small) / 255
@@ -44,7 +44,7 @@ def embed(backbone: str, images: Sequence[Image.Image], regions: NDArray[np.bool
     if regions is None:
         return F.normalize(tokens[:, 0])
     weights = F.adaptive_avg_pool2d(torch.from_numpy(regions).float(), math.isqrt(tokens.shape[1] - 1))
-    return F.normalize((weights.flatten(1)[:, None] @ tokens[:, 1:])[:, 0])
+    return F.normalize((weights.flatten(-2)[..., None, :] @ tokens[:, 1:])[..., 0, :], dim=-1)
 
 
 class FolderProbe(nn.Module):
@@ -63,12 +63,14 @@ class FolderProbe(nn.Module):
     def detect(self, images: Sequence[Image.Image]) -> list[list[Concept] | None]:
         return self._name(embed(self.backbone, images), LEAST_PROBABILITY)
 
-    def regions(self, images: Sequence[Image.Image], masks: NDArray[np.bool_]) -> list[list[Concept]]:
-        """For a probe fitted on regions: name the one of each image, or stay silent."""
-        named = self._name(embed(self.backbone, images, masks), LEAST_PLACE_PROBABILITY)
+    def regions(self, images: Sequence[Image.Image], masks: NDArray[np.bool_]) -> list[list[list[Concept]]]:
+        """For a probe fitted on regions: name each of `masks` (region, image, y, x), or stay silent."""
         return [
-            [replace(c, mask=mask, role="extra") for c in found or [] if mask.mean() >= LEAST_BACKGROUND]
-            for found, mask in zip(named, masks, strict=True)
+            [
+                [replace(c, mask=mask, role="extra") for c in found or [] if mask.mean() >= LEAST_BACKGROUND]
+                for found, mask in zip(self._name(features, LEAST_PLACE_PROBABILITY), own, strict=True)
+            ]
+            for features, own in zip(embed(self.backbone, images, masks), masks, strict=True)
         ]
 
     @torch.no_grad()

@@ -48,9 +48,10 @@ class SceneDetector:
         things = {name for name in self.probe.classes if not self._is_place(name)}
         subjects = [[c.mask for c in scene if c.role == "main" and c.mask is not None] for scene in scenes]
         backgrounds = np.stack([~np.any([np.zeros_like(X), *masks], 0) for masks in subjects])
-        for scene, found in zip(scenes, self.probe.regions(images, backgrounds), strict=True):
+        around, whole = self.probe.regions(images, np.stack([backgrounds, np.ones_like(backgrounds)]))
+        for scene, found in zip(scenes, around, strict=True):
             scene += [concept for concept in found if concept.name not in things]
-        for i, found in enumerate(self.probe.regions(images, np.ones_like(backgrounds)) if things else []):
+        for i, found in enumerate(whole):
             if found and found[0].name in things:
                 scenes[i] = self.overruled(scenes[i], found[0].name, found[0].score)
         return scenes
