@@ -68,7 +68,7 @@ def images_a_second(run: Run, pace: Pace, plain: bool = False) -> float:
             for network in vars(gan).values():
                 if isinstance(network, torch.nn.Module):
                     network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-        for steps in (1 + repeats // 5, repeats):  # the first warm up
+        for steps in (2 + repeats // 5, repeats):  # in the first steps, the heap still grows
             started = time.perf_counter()
             for _ in range(steps):
                 batch = next(batches)
@@ -78,6 +78,8 @@ def images_a_second(run: Run, pace: Pace, plain: bool = False) -> float:
 
 
 def main(settings: list[str]) -> None:
+    if not torch.cuda.is_available():  # the plain step takes more than 19 GB at the recipe's 32
+        settings = ["batch=16", *settings]
     print("| Step | Batch | Images a second |\n| --- | --- | --- |")
     for recipe in ("fast", "paper", "hdgan", "gan-cls"):
         with TemporaryDirectory() as folder:

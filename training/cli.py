@@ -155,5 +155,5 @@ def _keep_large_blocks() -> None:
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max = -1, -4  # option numbers from malloc.h
         libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(trim_threshold, -1)  # never
         libc.mallopt(mmap_max, 0)
