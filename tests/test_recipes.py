@@ -1,6 +1,7 @@
 """The published recipes, the ablation, several processes and CUDA."""
 
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -115,6 +116,15 @@ def test_the_ablation_scores_each_stage(data, trained, tmp_path, monkeypatch):
     scores = ablation.scores(t2i.load(trained), ["a red flower"], 3, data / "images" / "siam tulip")
     assert [score.side for score in scores] == [64, 128, 256]
     assert len({score.fid for score in scores}) == 3
+
+
+def test_the_leader_borrows_the_threads_of_those_who_wait(spawn):
+    count = "print(torch.get_num_threads())"
+    script = f"import torch, training.team as team; team.lead(lambda: {count}); {count}"
+    process = spawn(
+        "-c", script, env={"OMP_NUM_THREADS": "1", "LOCAL_WORLD_SIZE": "2"}, stdout=subprocess.PIPE
+    )
+    assert process.communicate()[0].split() == [str(min(2, os.cpu_count())), "1"]
 
 
 WATCHED = """

@@ -50,13 +50,26 @@ def average(tensors: Sequence[Tensor]) -> None:
             tensor.copy_(part.view(tensor.shape))
 
 
+@contextmanager
+def _spare_threads() -> Iterator[None]:
+    """Borrow the threads of this machine's waiting processes. torchrun gives each only one."""
+    own = torch.get_num_threads()
+    pooled = min(own * int(os.environ.get("LOCAL_WORLD_SIZE", 1)), os.cpu_count() or 1)
+    torch.set_num_threads(max(own, pooled))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(own)
+
+
 def lead(work: Callable[[], object]) -> None:
     """The leader works while the others wait. If it fails, it says why and they end in silence."""
     failed = False
     try:
         if rank() == 0:
             failed = True
-            work()
+            with _spare_threads():
+                work()
             failed = False
     finally:
         if largest(failed)[0] and rank() > 0:
