@@ -1,4 +1,4 @@
-"""The loop under every long step: length, progress, curves, checkpoints and resuming."""
+"""The loop under every step that can be resumed: length, progress, curves, checkpoints and resuming."""
 
 import math
 import signal

@@ -55,7 +55,10 @@ def _spare_threads() -> Iterator[None]:
     """Borrow the threads of this machine's waiting processes. torchrun gives each only one."""
     own = torch.get_num_threads()
     pooled = min(own * int(os.environ.get("LOCAL_WORLD_SIZE", 1)), os.cpu_count() or 1)
-    torch.set_num_threads(max(own, pooled))
+    if pooled <= own:
+        yield
+        return
+    torch.set_num_threads(pooled)
     try:
         yield
     finally:

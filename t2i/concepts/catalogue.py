@@ -7,7 +7,7 @@ from t2i import storage
 from t2i.concepts.colour import ColourDetector
 from t2i.concepts.detector import Combined, Detector
 from t2i.concepts.dictionary import Dictionary
-from t2i.concepts.objects import DEFAULT_DETECTOR, FasterRcnn, HubDetector, OpenDetector
+from t2i.concepts.objects import DEFAULT_DETECTOR, LEAST_SCORE, FasterRcnn, HubDetector, OpenDetector
 from t2i.concepts.probe import FolderProbe
 from t2i.concepts.scene import SceneDetector
 from t2i.config import ProbeConfig
@@ -22,21 +22,22 @@ def object_detector(names: Sequence[str]) -> tuple[str, str]:
     return next(((kind, value) for kind, _, value in split if kind in OBJECT_DETECTORS), ("", ""))
 
 
-def load_objects(kind: str, value: str, classes: Sequence[str] = ()) -> Detector:
+def load_objects(kind: str, value: str, classes: Sequence[str] = (), least: float = LEAST_SCORE) -> Detector:
     """Ready COCO detections are for training photos alone, so uploads get the default detector."""
     if kind == "open":
         return OpenDetector(classes)
     return (
-        FasterRcnn()
+        FasterRcnn(least)
         if kind == "faster-rcnn"
-        else HubDetector((kind == "objects" and value) or DEFAULT_DETECTOR)
+        else HubDetector((kind == "objects" and value) or DEFAULT_DETECTOR, least)
     )
 
 
 def load_detector(
-    names: Sequence[str], config: ProbeConfig | None, folder: Path, dictionary: Dictionary
-) -> Detector:
-    """Combine the named detectors. `folder` holds the probe's weights."""
+    names: Sequence[str], config: ProbeConfig | None, folder: Path, dictionary: Dictionary,
+    least: float = LEAST_SCORE,
+) -> Detector:  # fmt: skip
+    """Combine the named detectors. `folder` holds the probe's weights; `least` is a box's lowest score."""
     probe = None
     if "folders" in names and config:
         probe = storage.read_weights(
@@ -44,6 +45,6 @@ def load_detector(
         )
     kind, value = object_detector(names)
     if kind:
-        return SceneDetector(load_objects(kind, value, dictionary.objects), probe, dictionary)
+        return SceneDetector(load_objects(kind, value, dictionary.objects, least), probe, dictionary)
     detectors: list[Detector] = [probe] if probe else []
     return Combined(detectors + [ColourDetector()] * ("colour" in names))

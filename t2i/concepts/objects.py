@@ -47,8 +47,8 @@ def concepts(
 class HubDetector:
     """Any object detector that transformers itself has the code for."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, least: float = LEAST_SCORE) -> None:
+        self.name, self.least = name, least
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
@@ -81,11 +81,14 @@ class HubDetector:
             outputs = network(**inputs.to(best_device()))
         outputs.logits, outputs.pred_boxes = outputs.logits.float(), outputs.pred_boxes.float()
         results = processor.post_process_object_detection(outputs, 0.0, [i.size[::-1] for i in images])
-        return [concepts(found, network.config.id2label, LEAST_SCORE) for found in results]
+        return [concepts(found, network.config.id2label, self.least) for found in results]
 
 
 class FasterRcnn:
     """The paper's kind of detector, with torchvision's COCO weights."""
+
+    def __init__(self, least: float = LEAST_SCORE) -> None:
+        self.least = least
 
     @cached_property
     def _network(self) -> Any:
@@ -119,7 +122,7 @@ class FasterRcnn:
         small = [shrunk(image) for image in images]
         results = self._network([to_tensor(image).to(best_device()) for image in small])
         return [
-            concepts(found, self._names, LEAST_SCORE, (image.width / seen.width, image.height / seen.height))
+            concepts(found, self._names, self.least, (image.width / seen.width, image.height / seen.height))
             for found, image, seen in zip(results, images, small, strict=True)
         ]
 
