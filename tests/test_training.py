@@ -47,7 +47,8 @@ def test_a_run_reports_what_it_did(trained):
     assert list(trained.glob("samples/*.jpg"))
     assert list(trained.glob("tensorboard/finetune/events*"))
     assert storage.read_config(trained / "model").training.images_seen == 512
-    assert list(cli.STEP_HELP) == list(pipeline.STEPS) == Run(trained).progress.done
+    assert list(cli.STEP_HELP) == list(pipeline.STEPS)
+    assert Run(trained).progress.done == [s for s in pipeline.STEPS if s not in ("rehearse", "polish")]
 
 
 def test_the_probe_tags_a_loose_photo_and_an_upload(trained):
@@ -157,6 +158,7 @@ def test_new_concepts_join_a_model_and_its_words_stay(data, trained, tmp_path):
         "teacher_weight=1",
         "shape_weight=1",
         "detail_every=2",
+        "likeness_weight=1",
     )
     own = ["--from", str(trained), "--images", str(tmp_path / "images")]
     assert cli.main([*drawn.command(data, tmp_path / "run", *short), *own]) == 0

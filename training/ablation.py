@@ -43,7 +43,8 @@ class Score:
 
 
 def rows(recipe: Recipe) -> dict[str, Recipe]:
-    """Every row sees as many images. Those without GSC see no corpus sentence."""
+    """Every row sees as many images. Those without GSC see no corpus sentence, so no row rehearses."""
+    recipe = replace(recipe, rehearsals=0)
     images, epochs = recipe.gan_images + recipe.finetune_images, recipe.gan_epochs + recipe.finetune_epochs
     first = replace(
         recipe, gan_images=images, gan_epochs=epochs, finetune_images=0, finetune_epochs=0, corpus_captions=0

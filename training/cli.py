@@ -26,6 +26,8 @@ STEP_HELP = {
     "targets": "keep what the teacher network sees in each photo",
     "gan": "train the GAN on pseudo pairs, with VCD",
     "finetune": "fine-tune it on real sentences, with GSC",
+    "rehearse": "draw many pictures, and let the detectors score them",
+    "polish": "lean the prior towards the codes that scored well",
     "export": "write RUN/model",
 }
 

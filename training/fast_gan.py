@@ -51,6 +51,13 @@ def smooth(gradient: Tensor) -> Tensor:
     return F.avg_pool2d(F.avg_pool2d(gradient, 2, 1, 1), 2, 1)
 
 
+def tamed(images: Tensor) -> Tensor:
+    """Return the images for one network, whose gradient alone is then limited and smoothed."""
+    images = images.view_as(images)
+    images.register_hook(lambda gradient: smooth(clip_outliers(gradient)))
+    return images
+
+
 def new_kinds(run: Run) -> Kinds:
     dictionary = run.dictionary
     things = [
@@ -156,6 +163,7 @@ class FastGan(Gan):
         regions, vectors = self.image_encoder(*region_features(images, features))
         word, sentence = losses.damsm(regions, vectors, batch.text, disagree(batch.concepts, batch.named))
         matching = losses.matching(fake, real) + recipe.thumbnail_weight * losses.thumbnail(images, photos)
+        matching = matching + recipe.chroma_weight * losses.chroma(images, photos)
         assert second.attention is not None
         attention = losses.attention_guidance(
             second.attention[:, ::2, ::2], batch.regions.permute(0, 2, 3, 1)
@@ -176,15 +184,22 @@ class FastGan(Gan):
             "d_pair": losses.pair(real_pair, fake_pair, wrong_pair, batch.has_mismatch),
             "d_vcd": recipe.vcd_weight * (0.1 * fake_vcd + real_vcd / 2),
         }
+        if recipe.likeness_weight:
+            ours["likeness"] = (
+                recipe.likeness_weight * (batch.match * self._unlikeness(images, photos)).mean()
+            )
         more_ours, more_theirs = self._teach(batch, images, photos) if recipe.has_teacher else ({}, {})
         return ours | more_ours, theirs | more_theirs
+
+    def _unlikeness(self, images: Tensor, photos: Tensor) -> Tensor:
+        """Return each sample's distance from its photo in the detail backbone's deepest features."""
+        fake, real = (self.detail_backbone(x)[-1] for x in (tamed(images), photos))
+        return losses.matching([fake, fake], [real, real], (2, 1))
 
     def _teach(self, batch: Batch, images: Tensor, photos: Tensor) -> tuple[Losses, Losses]:
         """Pull each sample towards its kind in the teacher's features, and the first rows to their photos."""
         recipe, critic = self.recipe, self.discriminator.shape
-        images = images.view_as(images)  # so that the hook sees the teacher's gradient alone
-        images.register_hook(lambda gradient: smooth(clip_outliers(gradient)))
-        whole, patches = seen = self.teacher(images, SAMPLE_PATCHES)
+        whole, patches = seen = self.teacher(tamed(images), SAMPLE_PATCHES)
         ours = {"kind": recipe.kind_weight * self.kinds(whole, batch.concepts).mean()}
         if batch.targets:
             taught = slice(len(batch.targets[0]))

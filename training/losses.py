@@ -95,6 +95,12 @@ def thumbnail(images: Tensor, photos: Tensor) -> Tensor:
     return F.adaptive_avg_pool2d(images - photos, 8).abs().mean((1, 2, 3))
 
 
+def chroma(images: Tensor, photos: Tensor) -> Tensor:
+    """Return each sample's distance from its photo at 64 px, whatever their brightness."""
+    difference = F.adaptive_avg_pool2d(images - photos, 64)
+    return (difference - difference.mean(1, keepdim=True)).abs().mean((1, 2, 3))
+
+
 def attention_guidance(attention: Tensor, regions: Tensor) -> Tensor:
     """Return each sample's cross-entropy between its attention and its words' regions.
 

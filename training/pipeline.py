@@ -23,9 +23,11 @@ from training.steps import (
     export,
     gan,
     pairs,
+    polish,
     prepare,
     prior,
     probe,
+    rehearse,
     seq2seq,
     sources,
     targets,
@@ -46,6 +48,8 @@ STEPS: dict[str, Callable[[Run], None]] = {
     "targets": targets.main,
     "gan": gan.main,
     "finetune": gan.finetune,
+    "rehearse": rehearse.main,
+    "polish": polish.main,
     "export": export.main,
 }
 
@@ -64,7 +68,8 @@ def locked(folder: Path) -> Iterator[None]:
 def order(recipe: Recipe) -> list[str]:
     """GAN-CLS takes φ from its discriminator, so what learns from φ comes after its GAN."""
     late = ["codes", "captioner", "sources"] if recipe.sizes.architecture == "dcgan" else []
-    return [name for name in STEPS if name not in (*late, "export")] + [*late, "export"]
+    unused = [] if recipe.rehearses else ["rehearse", "polish"]
+    return [name for name in STEPS if name not in (*late, *unused, "export")] + [*late, "export"]
 
 
 def run_all(folder: Path, until: str | None = None) -> None:
@@ -77,7 +82,7 @@ def run_all(folder: Path, until: str | None = None) -> None:
         if name not in run.progress.done:
             spent = sum(Run(folder).progress.seconds.values()) / 60
             left = f", {max(0, run.plan.minutes - spent):.0f} minutes left" if run.plan.minutes else ""
-            team.lead(partial(say, f"Step {number} of {len(STEPS)}: {name}{left}"))
+            team.lead(partial(say, f"Step {number} of {len(steps)}: {name}{left}"))
             run_step(folder, name)
     if not until:
         team.lead(
@@ -88,6 +93,8 @@ def run_all(folder: Path, until: str | None = None) -> None:
 def run_step(folder: Path, name: str) -> None:
     """The processes of a team share the GAN. The leader takes the other steps alone."""
     run = Run(folder)
+    if name not in order(run.recipe):
+        raise UserError(f"This run has no {name} step. It needs the fast recipe and --set rehearsals=16000.")
     if name in gan.PHASES:
         _work(run, name)
     team.lead(partial(_finish if name in gan.PHASES else _work_and_finish, run, name))

@@ -52,11 +52,13 @@ class Recipe:
     seq2seq_steps: PositiveInt = 1500
     damsm_steps: PositiveInt = 1500
     captioner_steps: PositiveInt = 1200
+    polish_steps: PositiveInt = 1500
     prior_steps: PositiveInt = 6000
     gan_images: NonNegativeInt = 225_000
     finetune_images: NonNegativeInt = 75_000
     gan_epochs: NonNegativeFloat = 0  # added to the images
     finetune_epochs: NonNegativeFloat = 0
+    rehearsals: NonNegativeInt = 0  # pictures that the detectors score, for polishing the prior
 
     prior_batch: PositiveInt = 1024
     seq2seq_rate: PositiveFloat = 4e-3
@@ -82,6 +84,7 @@ class Recipe:
     favour: PositiveFloat = 6.0  # how many times as often the GAN sees their photos
     selection: PositiveFloat = 1.0  # how much more often a subject's most typical photo comes than its oddest
     collage_share: Share = 0.1  # of the prior's rows, for scenes: subjects pasted into empty places
+    polish: PositiveFloat = 8.0  # how strongly the prior leans towards codes that rehearsed well
     compile: bool = False
 
     # Weights of the generator's losses.
@@ -89,6 +92,8 @@ class Recipe:
     matching_weight: float = 8.0
     final_matching_weight: float = 16.0
     thumbnail_weight: float = 2.0  # within the matching loss
+    chroma_weight: float = 0.0  # the same, for hues at 64 px
+    likeness_weight: float = 0.0  # of the match in the detail backbone's deepest features
     teacher_weight: float = 14.0
     kind_weight: float = 2.0
     shape_weight: float = 0.0  # of a discriminator on the teacher's features, which 0 leaves out
@@ -103,6 +108,10 @@ class Recipe:
     @property
     def has_teacher(self) -> bool:
         return bool(self.teacher_weight) and self.sizes.has_prior
+
+    @property
+    def rehearses(self) -> bool:
+        return bool(self.rehearsals) and self.sizes.has_prior
 
     @property
     def fine_tunes(self) -> bool:

@@ -55,9 +55,11 @@ INCEPTION_NOTE = "Inception-v3 is in its DAMSM, as published, and so flatters it
 
 def main(run: Run) -> None:
     folder, recipe = run.folder / "model", run.recipe
+    polished = "polish" in run.progress.done
     for name in NETWORKS:
-        if (source := run.networks / f"{name}.safetensors").exists():
-            with storage.atomic(folder / source.name) as partial:
+        own = "polished_prior" if name == "prior" and polished else name
+        if (source := run.networks / f"{own}.safetensors").exists():
+            with storage.atomic(folder / f"{name}.safetensors") as partial:
                 shutil.copyfile(source, partial)
     before = run.origin_config.training if run.origin_config else Training(0, 0, {})
     paired = run.plan.paired or bool(before.settings.get("paired"))

@@ -11,8 +11,10 @@ from training.gan_batches import Batches
 from training.gan_step import Gan, Pace
 from training.loop import Loop
 from training.published_gan import PublishedGan
+from training.recipes import Recipe
 from training.run_folder import Run
 from training.sheets import example_sentences, sample_sheet
+from training.steps import polish, rehearse
 
 CALIBRATION_PHOTOS = 64
 RESERVED_SECONDS = 15  # for writing the model folder
@@ -32,6 +34,13 @@ def new_gan(run: Run) -> Gan:
     return PublishedGan(run) if run.recipe.sizes.published else FastGan(run)
 
 
+def later_share(recipe: Recipe) -> float:
+    """Return the share of the minutes that is kept for the steps after the GAN."""
+    if recipe.rehearses:
+        return rehearse.SHARE + polish.SHARE
+    return FEATURE_SHARE if recipe.sizes.architecture == "dcgan" else 0
+
+
 def length(run: Run, phase: str) -> tuple[float, float]:
     """Return a phase's steps and seconds. Under --minutes, the phases share what is left."""
     recipe, photos = run.recipe, len(run.photo_names)
@@ -43,8 +52,7 @@ def length(run: Run, phase: str) -> tuple[float, float]:
         return math.ceil(images[phase] / recipe.batch), math.inf
     spent = run.progress.seconds
     before = sum(seconds for step, seconds in spent.items() if step not in PHASES)
-    later = FEATURE_SHARE if recipe.sizes.architecture == "dcgan" else 0
-    left = 60 * run.plan.minutes * (1 - later) - before - RESERVED_SECONDS
+    left = 60 * run.plan.minutes * (1 - later_share(recipe)) - before - RESERVED_SECONDS
     if left <= 0:
         raise UserError(
             f"Preparing took {before / 60:.1f} of the {run.plan.minutes:g} minutes and left none for "

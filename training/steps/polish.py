@@ -1,0 +1,87 @@
+"""Lean the prior towards the codes in whose pictures the detectors found what was asked for."""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from t2i import storage
+from t2i.devices import autocast
+from t2i.networks.prior import Prior
+from training.loop import Losses, fit
+from training.run_folder import Run
+from training.steps.rehearse import TAKES, Rehearsals
+
+SHARE = 0.01  # of the minutes, at most
+BATCH = 64  # sentences
+WIDTH = 512
+CODE_NOISE, SENTENCE_NOISE = 1.0, 0.3  # a few thousand rehearsals are soon learnt by heart
+UNCONDITIONAL_SHARE = 0.15
+EARLIEST = 0.04  # of the flow's times
+LONGEST_LEAN = 4.0
+
+
+class Forecast(nn.Module):
+    """Foretells the detectors' score of each concept from a picture's code and its sentence's concepts."""
+
+    def __init__(self, code: int, concepts: int) -> None:
+        super().__init__()
+        self.code, self.named = nn.Linear(code, WIDTH), nn.Linear(concepts, WIDTH)
+        self.body = nn.Sequential(
+            nn.SiLU(), nn.Dropout(0.2), nn.Linear(WIDTH, WIDTH),
+            nn.SiLU(), nn.Dropout(0.2), nn.Linear(WIDTH, concepts),
+        )  # fmt: skip
+
+    def forward(self, codes: Tensor, named: Tensor) -> Tensor:
+        return self.body(self.code(codes) + self.named(named)).float()
+
+
+def forecast_loss(errors: Tensor, named: Tensor) -> Tensor:
+    """Given (sentence, take, concept): what counts is which take of a sentence shows its concepts best."""
+    total = (errors * F.normalize(named, dim=2)).sum(2)
+    return total.var(1, correction=0).mean() + errors.square().sum(2).mean()
+
+
+def leaning(prior: Prior, point: Tensor, time: Tensor, condition: Tensor, uphill: Tensor) -> Tensor:
+    """Return the prior's velocity if the odds of each code were multiplied by exp(`uphill` · code).
+
+    The end of the flow then moves by its covariance times `uphill`, and Tweedie's formula gives that
+    covariance as a derivative. So codes move only in ways in which the sentence's photos differ.
+    """
+    point, left = point.detach().requires_grad_(), 1 - time[:, None]
+    velocity = prior(point, time, condition)
+    (pull,) = torch.autograd.grad(point + left * velocity, point, uphill)
+    return velocity.detach() + (left / time[:, None] * pull).renorm(2, 0, LONGEST_LEAN)
+
+
+def main(run: Run) -> None:
+    recipe, device, rehearsals = run.recipe, run.device, Rehearsals.of(run)
+    before = run.frozen("prior", run.new_prior())
+    prior = copy.deepcopy(before).requires_grad_()
+    forecast = Forecast(recipe.sizes.code, len(run.dictionary.concepts)).to(device)
+
+    def losses() -> Losses:
+        sentences, named, codes, scores = (x.to(device) for x in rehearsals.draw(BATCH))
+        with autocast(device):
+            errors = forecast.train()(codes + CODE_NOISE * torch.randn_like(codes), named) - scores
+        terms = {"forecast": forecast_loss(errors, named)}
+
+        kept = torch.rand(BATCH * TAKES, 1, device=device) > UNCONDITIONAL_SHARE
+        sentences = sentences + SENTENCE_NOISE * torch.randn_like(sentences)
+        sentences, named, codes = (
+            sentences.flatten(0, 1) * kept,
+            named.flatten(0, 1) * kept,
+            codes.flatten(0, 1),
+        )
+        time = torch.empty(len(codes), device=device).uniform_(EARLIEST, 1 - EARLIEST)
+        point = torch.lerp(torch.randn_like(codes), codes, time[:, None])
+        near = (codes + CODE_NOISE / 2 * torch.randn_like(codes)).requires_grad_()
+        with autocast(device):
+            (uphill,) = torch.autograd.grad(forecast.eval()(near, named), near, recipe.polish * named)
+            target = leaning(before, point, time, before.condition(sentences, named, time), uphill)
+            velocity = prior(point, time, prior.condition(sentences, named, time))
+        return terms | {"flow": (velocity - target).square().sum(1).mean()}
+
+    fit(run, "polish", nn.ModuleList([prior, forecast]), losses, recipe.polish_steps, share=SHARE, rate=1e-3)
+    storage.write_weights(run.networks, "polished_prior", prior)
