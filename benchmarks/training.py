@@ -21,7 +21,7 @@ from training import cli, losses, pipeline
 from training.gan_batches import Batches
 from training.gan_step import Pace
 from training.run_folder import Run
-from training.steps.gan import new_gan
+from training.steps.gan import new_gan, stepper
 
 COLOURS = ("red", "yellow", "blue", "white")
 BRIEF = ("seq2seq_steps=30", "damsm_steps=1", "prior_steps=1", "captioner_steps=1", "sizes.clusters=2")
@@ -56,9 +56,10 @@ def plain_doubling(layer: published.Doubling, x: Tensor) -> Tensor:
     return F.conv2d(F.interpolate(x, scale_factor=2), layer.weight, padding=1)
 
 
-def images_a_second(run: Run, pace: Pace, plain: bool = False) -> float:
+def images_a_second(run: Run, pace: Pace, plain: bool, replayed: bool) -> float:
     gan, batches = new_gan(run), Batches(run, fine_tuning=False).stream(0)
-    repeats = 20 if run.device.type == "cuda" else 1 if run.recipe.sizes.published else 10
+    step = stepper(gan) if replayed else gan.step
+    repeats = 40 if run.device.type == "cuda" else 1 if run.recipe.sizes.published else 10
     with ExitStack() as stack:
         if plain:
             stack.enter_context(patch("training.published_gan.autocast", lambda _: nullcontext()))
@@ -72,7 +73,7 @@ def images_a_second(run: Run, pace: Pace, plain: bool = False) -> float:
             started = time.perf_counter()
             for _ in range(steps):
                 batch = next(batches)
-                last = gan.step(batch._replace(photos=batch.photos.contiguous()) if plain else batch, pace)
+                last = step(batch._replace(photos=batch.photos.contiguous()) if plain else batch, pace)
             assert all(loss.isfinite() for loss in last.values())  # also waits for a GPU
     return repeats * run.recipe.batch / (time.perf_counter() - started)
 
@@ -84,11 +85,13 @@ def main(settings: list[str]) -> None:
     for recipe in ("fast", "paper", "hdgan", "gan-cls"):
         with TemporaryDirectory() as folder:
             run = prepared(Path(folder), recipe, settings)
-            cases = {recipe: (Pace(), False)}
+            cases = {recipe: (Pace(), False, True)}
+            if run.device.type == "cuda":
+                cases[f"{recipe}, not replayed"] = Pace(), False, False
             if recipe == "fast":
-                cases["fast, at 128 px"] = Pace(last_stage=False), False
+                cases["fast, at 128 px"] = Pace(last_stage=False), False, True
             if recipe == "paper":
-                cases["paper, plain"] = Pace(), True
+                cases["paper, plain"] = Pace(), True, False
             for name, case in cases.items():
                 print(f"| {name} | {run.recipe.batch} | {images_a_second(run, *case):.2f} |", flush=True)
 

@@ -21,5 +21,10 @@ def has_bfloat16(device: torch.device) -> bool:
     return False
 
 
+def batch_size(device: torch.device, on_cpu: int) -> int:
+    """Small batches stay in a processor's cache, but leave a GPU idle."""
+    return 8 * on_cpu if device.type == "cuda" else on_cpu
+
+
 def autocast(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))

@@ -35,6 +35,7 @@ BRIEF = (
     "seq2seq_steps=20", "damsm_steps=3", "prior_steps=8", "captioner_steps=8", "gan_images=8",
     "finetune_images=4", "gan_epochs=0", "finetune_epochs=0", "warm_up_images=4",
 )  # fmt: skip
+SMALL = (*BRIEF, "sizes.width=4", "sizes.discriminator=4", "sizes.residuals=1", "damsm_steps=1")
 
 
 def flower(petal="red", centre="white", species="oxeye daisy", seed=0, size=(128, 128)):

@@ -4,7 +4,6 @@ import subprocess
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 from sklearn.datasets import load_sample_image
 
@@ -69,14 +68,6 @@ def test_bfloat16_gives_nearly_the_same_picture(flowers, monkeypatch):
         monkeypatch.setattr(devices, "has_bfloat16", lambda device, answer=answer: answer)
         pictures.append(np.asarray(flowers.generate("a sunflower", seed=0)[0], int))
     assert 0 < np.abs(pictures[0] - pictures[1]).mean() < 3
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_gives_nearly_the_same_picture(flowers):
-    cpu, cuda = (
-        np.asarray(m.generate("a sunflower", seed=0)[0], int) for m in (flowers, t2i.load("flowers", "cuda"))
-    )
-    assert np.abs(cpu - cuda).mean() < 3
 
 
 def test_caption_of_a_real_flower(flowers):

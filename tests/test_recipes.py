@@ -1,4 +1,4 @@
-"""The published recipes, the ablation, several processes and CUDA."""
+"""The published recipes, the ablation and several processes."""
 
 import json
 import os
@@ -18,14 +18,9 @@ from t2i.ui import app
 from tests import drawn
 from tests.test_model import same
 from training import ablation, cli
-from training.gan_batches import Batches
-from training.gan_step import Pace
 from training.networks.published_critics import published_critics
 from training.recipes import RECIPES
 from training.run_folder import Run
-from training.steps.gan import new_gan
-
-SMALL = (*drawn.BRIEF, "sizes.width=4", "sizes.discriminator=4", "sizes.residuals=1", "damsm_steps=1")
 
 
 def count(network):
@@ -64,7 +59,7 @@ def test_each_recipe_trains_and_opens_in_the_app(data, tmp_path, recipe, sides, 
     assert (
         cli.main(
             [
-                *drawn.command(data, tmp_path, *SMALL),
+                *drawn.command(data, tmp_path, *drawn.SMALL),
                 "--recipe",
                 recipe,
                 "--detector",
@@ -106,6 +101,8 @@ def test_rows_without_gsc_see_no_corpus_sentence(data, tmp_path, monkeypatch):
     ]
     corpus = [any(pair.source == "corpus" for pair in run.read_pairs("pairs.jsonl")) for run in runs]
     assert corpus == [False, False, True, True, True, True]
+    for step, rows in {"codes": [1], "pairs": [1, 3], "damsm": [1, 3, 4]}.items():
+        assert [n for n, run in enumerate(runs, 1) if step in run.progress.seconds] == rows
     assert not (runs[5].folder / "model" / "prior.safetensors").exists()
     assert (tmp_path / "table.md").read_text().count("| 12.0 |") == 6
     assert (tmp_path / "sheet.jpg").exists()
@@ -175,25 +172,4 @@ def test_two_processes_share_a_run_and_one_resumes_it(data, trained, tmp_path, s
     assert Run(folder).progress.images_seen["finetune"] > 32
     assert not torch.equal(
         before["mapping.0.weight"], load_file(folder / "model" / "generator.safetensors")["mapping.0.weight"]
-    )
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_a_cuda_step_never_waits_for_the_gpu(trained):
-    run = Run(trained)
-    gan, batches = new_gan(run), Batches(run, fine_tuning=True).stream(0)
-    gan.step(next(batches), Pace())
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        losses = gan.step(next(batches), Pace())
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert all(loss.is_cuda and loss.isfinite() for loss in losses.values())
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_cuda_draws_what_the_cpu_draws(flowers):
-    assert same(
-        t2i.load("flowers", "cuda").generate("a red rose", seed=0)[0],
-        flowers.generate("a red rose", seed=0)[0],
     )

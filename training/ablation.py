@@ -24,13 +24,28 @@ from training.recipes import Recipe
 from training.run_folder import Plan, Run
 from training.steps.gan import RESERVED_SECONDS
 
-# What no row changes, so the first row's files serve them all.
-SHARED = {
+# The files of the steps that a row can take from an earlier one.
+FILES = {
     "prepare": ("photos.npy", "photos.json", "corpus.json"),
     "dictionary": ("dictionary.json", "vocabulary.json"),
     "probe": ("probe.json", "networks/probe.safetensors"),
     "detect": ("detections.jsonl", "regions.npy"),
     "seq2seq": ("networks/seq2seq.safetensors",),
+    "pairs": ("pairs.jsonl", "sentences.jsonl"),
+    "codes": ("codes.npy", "region_features.npy", "whole_features.npy", "networks/code_basis.safetensors"),
+    "damsm": ("networks/text_encoder.safetensors", "networks/image_encoder.safetensors"),
+    "prior": ("networks/prior.safetensors",),
+    "captioner": ("networks/captioner.safetensors",),
+    "sources": ("networks/sources.safetensors",),
+    "targets": ("whole_targets.npy", "patch_targets.npy"),
+}
+# The settings in which the two rows must then agree. A second seed keeps the same pairs and codes.
+DEPENDS = {
+    "pairs": ("corpus_captions",),
+    "damsm": ("corpus_captions", "seed"),
+    "prior": ("corpus_captions", "seed", "sizes"),
+    "captioner": ("seed", "sizes"),
+    "sources": ("corpus_captions", "seed", "sizes"),
 }
 TILE, LABEL_WIDTH = 192, 200
 
@@ -63,9 +78,25 @@ def rows(recipe: Recipe) -> dict[str, Recipe]:
     return table
 
 
+def preparing_steps(recipe: Recipe) -> list[str]:
+    steps = pipeline.order(recipe)
+    return steps[: steps.index("gan")]
+
+
+def borrow(run: Run, other: Run) -> None:
+    """Take the prepared steps that the rows have in common."""
+    for step in preparing_steps(run.recipe):
+        alike = all(getattr(run.recipe, key) == getattr(other.recipe, key) for key in DEPENDS.get(step, ()))
+        if alike and step in other.progress.done and step not in run.progress.done:
+            for name in (name for name in FILES[step] if (other.folder / name).exists()):
+                with storage.atomic(run.folder / name) as partial:
+                    (os.link if name.endswith(".npy") else shutil.copyfile)(other.folder / name, partial)
+            run.progress.done.append(step)
+            run.save_progress()
+
+
 def preparing_minutes(run: Run) -> float:
-    steps = pipeline.order(run.recipe)
-    spent = (run.progress.seconds.get(step, 0) for step in steps[: steps.index("gan")])
+    spent = (run.progress.seconds.get(step, 0) for step in preparing_steps(run.recipe))
     return (sum(spent) + RESERVED_SECONDS) / 60
 
 
@@ -77,20 +108,15 @@ def check_minutes(run: Run, minutes: float | None) -> None:
         raise UserError(f"{run.folder} was started with {option}. Give the same, or another --out.")
 
 
-def train(folder: Path, plan: Plan, first: Path, minutes: float | None) -> None:
+def train(folder: Path, plan: Plan, earlier: list[Path], minutes: float | None) -> None:
     planning.check_out(folder)
     with pipeline.locked(folder):
         budget = Run(folder).plan.minutes if (folder / "run.json").exists() else None
         if budget or (folder / "checkpoints" / "gan.pt").exists():
             check_minutes(Run(folder), minutes)
         planning.open_run(folder, replace(plan, minutes=budget))
-        run = Run(folder)
-        if folder != first and not run.progress.done:
-            for name in (name for names in SHARED.values() for name in names if (first / name).exists()):
-                with storage.atomic(folder / name) as partial:
-                    (os.link if name.endswith(".npy") else shutil.copyfile)(first / name, partial)
-            run.progress.done = list(SHARED)
-            run.save_progress()
+        for other in earlier:
+            borrow(Run(folder), Run(other))
         pipeline.run_all(folder, until="gan")
         if minutes and not budget:
             planning.open_run(folder, replace(plan, minutes=minutes + preparing_minutes(Run(folder))))
@@ -138,8 +164,8 @@ def main(out: Path, prompts: Path, minutes: float | None, samples: int, **inputs
     models, table = {}, []
     for number, (name, recipe) in enumerate(rows(plan.recipe).items(), 1):
         say(f"Row {number}: {name}")
-        folder = out / f"row{number}"
-        train(folder, replace(plan, recipe=recipe), out / "row1", minutes)
+        *earlier, folder = (out / f"row{i + 1}" for i in range(number))
+        train(folder, replace(plan, recipe=recipe), earlier, minutes)
         models[name], path = t2i.load(folder), folder / f"scores-{samples}.json"
         if not path.exists():
             storage.write_json(path, scores(models[name], lines, samples, plan.images))

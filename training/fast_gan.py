@@ -138,7 +138,7 @@ class FastGan(Gan):
         return ours | theirs
 
     def _judge_whole(
-        self, batch: Batch, first: Stage, second: Stage, matching_weight: float
+        self, batch: Batch, first: Stage, second: Stage, matching_weight: float | Tensor
     ) -> tuple[Losses, Losses]:
         """Return the generator's and the discriminator's losses at 128 px."""
         recipe, discriminator = self.recipe, self.discriminator

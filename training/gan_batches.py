@@ -19,7 +19,7 @@ from training.captions import Pairs, Sentences, disagree, drawer, trimmed
 from training.loop import step_seed
 from training.run_folder import Run
 from training.typicality import photo_weights
-from training.views import VIEWS, load_views, view_of
+from training.views import VIEWS, centred, load_views, view_bytes, view_of
 
 WEAK_CODE = 0.5  # how much of a weakened code is left
 FEWEST_PHOTOS = 30  # a concept with fewer is balanced as if it had this many
@@ -30,7 +30,7 @@ MOST_WORKERS = 12
 class Batch(NamedTuple):
     """Row i holds a real pair and the inputs of a generated image; usually one is the other's target."""
 
-    photos: Tensor  # 256 px
+    photos: Tensor  # 256 px; bytes, until `stream` has them on the device
     photo_code: Tensor
     photo_concepts: Tensor
     caption: Tensor  # the sentence vector of the photo's pseudo caption
@@ -83,7 +83,8 @@ class Batches(Dataset[Batch]):
             worker_init_fn=_leave_interrupts_to_the_loop, generator=torch.Generator(),
         )  # fmt: skip
         for batch in loader:
-            yield tree_map_only(Tensor, lambda x: x.to(device, non_blocking=workers > 0), batch)
+            batch = tree_map_only(Tensor, lambda x: x.to(device, non_blocking=workers > 0), batch)
+            yield batch._replace(photos=centred(batch.photos))
 
     def __getitem__(self, step: int) -> Batch:
         with torch.random.fork_rng(devices=[]):
@@ -93,7 +94,8 @@ class Batches(Dataset[Batch]):
             return self.draw()
 
     def encode(self, ids: Tensor) -> Text:
-        return self.text_encoder(trimmed(ids))
+        """On CUDA the padding stays, since a replayed step needs one shape."""
+        return self.text_encoder(ids.long() if self.run.device.type == "cuda" else trimmed(ids))
 
     def photos(self, count: int) -> Tensor:
         photos = self.pairs.photos[self.pairs.draw(count)]
@@ -140,7 +142,7 @@ class Batches(Dataset[Batch]):
         regions = (region_bits[:, None] & word_bits[:, :, None, None]) > 0
         taught = (match > 0) & recipe.has_teacher
         return Batch(
-            photos=load_views(self.run.photos, photos, views),
+            photos=view_bytes(self.run.photos, photos, views),
             photo_code=photo_code,
             photo_concepts=photo_concepts,
             caption=caption,

@@ -16,11 +16,11 @@ from training.run_folder import Run
 
 @dataclass(frozen=True)
 class Pace:
-    """What changes from step to step."""
+    """What changes from step to step. A step that is recorded for replay gets the numbers as tensors."""
 
-    rate: float = 1.0  # scales the learning rates
-    matching_weight: float = 0.0
-    averaging: float = 1.0  # the live generator's share in the averaged one
+    rate: float | Tensor = 1.0  # scales the learning rates
+    matching_weight: float | Tensor = 0.0
+    averaging: float | Tensor = 1.0  # the live generator's share in the averaged one
     last_stage: bool = True
     detail: bool = True  # whether `fast` trains its last stage in this step
     warming_up: bool = False  # only the discriminator learns
@@ -59,7 +59,9 @@ class Gan(ABC):
                 [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
                 for network in (self.average, self.generator)
             )
-            torch._foreach_lerp_(averaged, live, pace.averaging)
+            gaps = torch._foreach_sub(live, averaged)
+            torch._foreach_mul_(gaps, pace.averaging)
+            torch._foreach_add_(averaged, gaps)
         return losses
 
     def adam(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:

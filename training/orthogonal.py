@@ -49,4 +49,4 @@ class Orthogonal(torch.optim.Optimizer):
                 nesterov = weight.grad.lerp(average, group["momentum"]).movedim(1, -1)  # as stored
                 update = orthogonalise(nesterov.flatten(1))
                 size = group["lr"] * max(update.shape) ** 0.5
-                weight.sub_(update.reshape(nesterov.shape).movedim(-1, 1), alpha=size)
+                weight.sub_(size * update.reshape(nesterov.shape).movedim(-1, 1))

@@ -27,8 +27,18 @@ def view_of(maps: Tensor, photos: Tensor, views: Tensor, size: int) -> Tensor:
     return torch.cat(results)
 
 
-def load_views(pack: NDArray[np.uint8], photos: Tensor, views: Tensor) -> Tensor:
-    """Return views at 256 px, from -1 to 1."""
+def view_bytes(pack: NDArray[np.uint8], photos: Tensor, views: Tensor) -> Tensor:
+    """Return views at 256 px, from 0 to 255."""
     pixels = torch.from_numpy(pack[photos.numpy()]).permute(0, 3, 1, 2)
-    images = view_of(pixels, photos, views, 256).contiguous(memory_format=torch.channels_last)
-    return images / 127.5 - 1
+    return view_of(pixels, photos, views, 256).contiguous(memory_format=torch.channels_last)
+
+
+def centred(pixels: Tensor) -> Tensor:
+    return pixels / 127.5 - 1
+
+
+def load_views(
+    pack: NDArray[np.uint8], photos: Tensor, views: Tensor, device: torch.device | None = None
+) -> Tensor:
+    """Return views at 256 px, from -1 to 1."""
+    return centred(view_bytes(pack, photos, views).to(device))

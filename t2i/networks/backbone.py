@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from t2i import hub
+from t2i.devices import best_device
 
 
 class Backbone(nn.Module):
@@ -20,7 +21,8 @@ class Backbone(nn.Module):
         super().__init__()
         network = hub.timm_network(name, "Finding a photo's image code")
         fold_batch_norms(network)
-        unstride_depthwise(network)
+        if best_device().type == "cpu":
+            unstride_depthwise(network)
         if hasattr(network, "layer1"):
             stem = [network.conv1, network.bn1, network.act1, network.maxpool]
             levels = [[*stem, network.layer1], [network.layer2], [network.layer3], [network.layer4]]

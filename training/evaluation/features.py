@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from t2i import hub, storage
-from t2i.devices import autocast, best_device
+from t2i.devices import autocast, batch_size, best_device
 from training.console import say
 from training.networks.perceivers import inception_network
 from training.photo_files import find_photos, read_squares
@@ -62,7 +62,7 @@ def thumbnail(pictures: Tensor) -> Tensor:
 def extract(pictures: Iterable[Image.Image], extractors: Sequence[Extractor]) -> list[Tensor]:
     """Return one tensor for each extractor."""
     rows, remaining = [], iter(pictures)
-    while batch := list(islice(remaining, 8)):
+    while batch := list(islice(remaining, batch_size(best_device(), 8))):
         pixels = torch.from_numpy(np.array(batch)).to(best_device()).permute(0, 3, 1, 2) / 255
         rows.append([extractor(pixels).cpu() for extractor in extractors])
     return [torch.cat(column) for column in zip(*rows, strict=True)]

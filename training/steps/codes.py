@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from t2i import storage
-from t2i.devices import autocast
+from t2i.devices import autocast, batch_size
 from t2i.networks.backbone import Backbone
 from t2i.networks.code_basis import CodeBasis, describe
 from t2i.networks.published import DcFeatures
@@ -28,7 +28,7 @@ def main(run: Run) -> None:
 
 
 def every_view(run: Run) -> Iterator[tuple[slice, Tensor, Tensor]]:
-    for rows in batches(len(run.photo_names), 4, "codes"):
+    for rows in batches(len(run.photo_names), batch_size(run.device, 4), "codes"):
         photos = torch.arange(rows.start, rows.stop)
         yield rows, photos.repeat_interleave(VIEWS), torch.arange(VIEWS).repeat(len(photos))
 
@@ -38,7 +38,7 @@ def discriminator_features(run: Run) -> None:
     network = run.frozen("features", DcFeatures(run.recipe.sizes.discriminator))
     with run.photo_arrays() as write:
         for rows, photos, views in every_view(run):
-            phi = network.phi(load_views(run.photos, photos, views).to(run.device))
+            phi = network.phi(load_views(run.photos, photos, views, run.device))
             write(rows, codes=phi.unflatten(0, (-1, VIEWS)))
 
 
@@ -47,7 +47,7 @@ def image_codes(run: Run) -> None:
     count = len(run.photo_names)
 
     def look(photos: Tensor, views: Tensor) -> tuple[Tensor, list[Tensor]]:
-        images = F.avg_pool2d(load_views(run.photos, photos, views).to(run.device), 2)
+        images = F.avg_pool2d(load_views(run.photos, photos, views, run.device), 2)
         with autocast(run.device):
             return images, backbone(images)
 

@@ -38,9 +38,7 @@ def frozen_features(run: Run) -> tuple[Look, Sequence[int] | None]:
 
     def look(photos: Tensor) -> Sequence[Tensor]:
         with autocast(run.device):
-            return perceiver(
-                load_views(run.photos, photos, torch.randint(VIEWS, photos.shape)).to(run.device)
-            )
+            return perceiver(load_views(run.photos, photos, torch.randint(VIEWS, photos.shape), run.device))
 
     return look, perceiver.widths
 

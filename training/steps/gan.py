@@ -1,17 +1,19 @@
 """Algorithm 1, lines 7 and 8: the one GAN loop, on pseudo pairs and then with real sentences."""
 
 import math
+from collections.abc import Callable
 
 from t2i import storage
 from t2i.errors import UserError
 from t2i.painter import Painter
 from training import team
 from training.fast_gan import FastGan
-from training.gan_batches import Batches
+from training.gan_batches import Batch, Batches
 from training.gan_step import Gan, Pace
-from training.loop import Loop
+from training.loop import Loop, Losses
 from training.published_gan import PublishedGan
 from training.recipes import Recipe
+from training.replay import Replay
 from training.run_folder import Run
 from training.sheets import example_sentences, sample_sheet
 from training.steps import polish, rehearse
@@ -32,6 +34,10 @@ def finetune(run: Run) -> None:
 
 def new_gan(run: Run) -> Gan:
     return PublishedGan(run) if run.recipe.sizes.published else FastGan(run)
+
+
+def stepper(gan: Gan) -> Callable[[Batch, Pace], Losses]:
+    return Replay(gan) if gan.device.type == "cuda" and team.size() == 1 else gan.step
 
 
 def later_share(recipe: Recipe) -> float:
@@ -98,7 +104,7 @@ def train(run: Run, phase: str) -> None:
     text_encoder = run.frozen("text_encoder", run.new_text_encoder())
     prior = run.frozen("prior", run.new_prior()) if recipe.sizes.has_prior else None
     painter = Painter(run.vocabulary, run.dictionary, text_encoder, prior, gan.average)
-    examples, stream = example_sentences(run), batches.stream(loop.step)
+    examples, stream, step = example_sentences(run), batches.stream(loop.step), stepper(gan)
 
     def now() -> Pace:
         return pace(run, fine_tuning, loop.progress, earlier + (loop.step + 1) * recipe.batch)
@@ -114,4 +120,4 @@ def train(run: Run, phase: str) -> None:
             sheet = sample_sheet(painter, examples, recipe.guidance, -1 if now().last_stage else 1)
             sheet.save(path, "JPEG", quality=92)
 
-    loop.train(lambda: gan.step(next(stream), now()), on_save)
+    loop.train(lambda: step(next(stream), now()), on_save)
