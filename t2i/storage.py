@@ -88,11 +88,11 @@ def read_config(folder: Path) -> Config:
 
 
 def write_weights(folder: Path, name: str, network: nn.Module) -> None:
-    """Write a network in half precision."""
-    tensors = {
-        key: (value.half() if value.is_floating_point() else value).contiguous().cpu()
-        for key, value in network.state_dict().items()
-    }
+    """Write a network in half precision, but for tensors too large for it, such as a long run's variances."""
+    tensors = {key: value.contiguous().cpu() for key, value in network.state_dict().items()}
+    for key, value in tensors.items():
+        if value.is_floating_point() and value.half().isfinite().all():
+            tensors[key] = value.half()
     with atomic(folder / f"{name}.safetensors") as partial:
         partial.write_bytes(save(tensors))
 

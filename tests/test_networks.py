@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 import timm
 import torch
+from safetensors.torch import load_file
 from torch.nn import functional as F
 
+from t2i import storage
 from t2i.networks.backbone import Backbone
 from t2i.networks.slim import Block, WordAttention
 from t2i.networks.text_encoder import Text
@@ -11,7 +13,7 @@ from training import losses
 from training.evaluation import metrics
 from training.evaluation.colour_judge import petal_colour_in
 from training.networks.teacher import Kinds
-from training.orthogonal import orthogonalise
+from training.orthogonal import Orthogonal, orthogonalise
 from training.recipes import Recipe
 
 
@@ -107,3 +109,25 @@ def test_inception_score_counts_confident_classes():
 )
 def test_the_colour_judge_takes_only_clear_sentences(sentence, colour):
     assert petal_colour_in(sentence) == colour
+
+
+def test_decay_shrinks_the_weights_apart_from_their_update():
+    plain, decayed = (torch.nn.Parameter(torch.ones(8, 8)) for _ in range(2))
+    plain.grad = decayed.grad = torch.randn(8, 8)
+    Orthogonal([plain], 0.1, 0.5).step()
+    Orthogonal([decayed], 0.1, 0.5, decay=0.2).step()
+    torch.testing.assert_close(plain - decayed, torch.full((8, 8), 0.02))
+
+
+def test_a_variance_too_large_for_half_precision_is_saved_whole(tmp_path):
+    norm = torch.nn.BatchNorm2d(2)
+    norm.running_var[0] = 1e6
+    storage.write_weights(tmp_path, "norm", norm)
+    assert storage.read_weights(tmp_path, "norm", torch.nn.BatchNorm2d(2)).running_var.tolist() == [1e6, 1]
+    assert load_file(tmp_path / "norm.safetensors")["weight"].dtype == torch.half
+
+
+def test_chroma_sees_hue_and_not_brightness():
+    photos = torch.rand(2, 3, 128, 128)
+    assert losses.chroma(photos + 0.3, photos).max() < 1e-6
+    assert losses.chroma(photos + torch.tensor([0, 0.3, 0]).view(3, 1, 1), photos).min() > 0.1

@@ -22,7 +22,6 @@ from training.run_folder import Run
 from training.steps.damsm import new_image_encoder
 
 CROP = 48  # of stage 1's 128 px, which stage 2 doubles
-JITTER = 2
 DETAIL_REACH = 0.4  # the share of the crops' gradient that passes into the earlier stages
 LARGEST_GRADIENT = 1.5  # against the median of the batch
 
@@ -35,9 +34,9 @@ def crop(maps: Tensor, corners: Tensor, size: int) -> Tensor:
     return maps.permute(0, 2, 3, 1)[rows, ys[:, :, None], xs[:, None, :]].permute(0, 3, 1, 2)
 
 
-def jitter(images: Tensor, corners: Tensor) -> Tensor:
+def jitter(images: Tensor, corners: Tensor, reach: int) -> Tensor:
     """Shift by a few pixels, so that no pattern can lock onto the backbone's strides."""
-    return crop(F.pad(images, (JITTER,) * 4, "reflect"), corners, images.shape[2])
+    return crop(F.pad(images, (reach,) * 4, "reflect"), corners, images.shape[2])
 
 
 def clip_outliers(gradient: Tensor) -> Tensor:
@@ -87,7 +86,9 @@ class FastGan(Gan):
         ).to(run.device)
         matrices = [p for p in self.generator.parameters() if is_matrix(p)]
         self.optimisers = {
-            "matrix_optimiser": Orthogonal(matrices, recipe.orthogonal_rate, recipe.orthogonal_momentum),
+            "matrix_optimiser": Orthogonal(
+                matrices, recipe.orthogonal_rate, recipe.orthogonal_momentum, recipe.orthogonal_decay
+            ),
             "generator_optimiser": self.adam([p for p in self.generator.parameters() if not is_matrix(p)]),
             "discriminator_optimiser": self.adam(
                 [p for p in self.discriminator.parameters() if p.requires_grad]
@@ -142,8 +143,10 @@ class FastGan(Gan):
     ) -> tuple[Losses, Losses]:
         """Return the generator's and the discriminator's losses at 128 px."""
         recipe, discriminator = self.recipe, self.discriminator
-        corners = torch.randint(2 * JITTER + 1, (len(batch.code), 2), device=self.device)
-        images, photos = jitter(second.image, corners), jitter(F.avg_pool2d(batch.photos, 2), corners)
+        corners = torch.randint(2 * recipe.shift + 1, (len(batch.code), 2), device=self.device)
+        images, photos = (
+            jitter(x, corners, recipe.shift) for x in (second.image, F.avg_pool2d(batch.photos, 2))
+        )
         images.register_hook(clip_outliers)
         features = self.backbone(images)
         fake = discriminator.whole.projection.standardise(features)
@@ -218,7 +221,7 @@ class FastGan(Gan):
         """Return both sides' losses on one crop of each 256 px image."""
         size, device, critic = len(batch.code), self.device, self.discriminator.detail
         corners = torch.randint(128 - CROP + 1, (size, 2), device=device)
-        shifts = torch.randint(2 * JITTER + 1, (size, 2), device=device)
+        shifts = torch.randint(2 * self.recipe.shift + 1, (size, 2), device=device)
         part = Stage(crop(second.features, corners, CROP), crop(second.image, corners, CROP))
         for tensor in part.features, part.image:
             tensor.register_hook(lambda gradient: DETAIL_REACH * gradient)
@@ -227,7 +230,7 @@ class FastGan(Gan):
         photos = crop(batch.photos, 2 * corners, 2 * CROP)
 
         def judge(images: Tensor, code: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-            images = jitter(images, shifts)
+            images = jitter(images, shifts, self.recipe.shift)
             if images.requires_grad:
                 images.register_hook(clip_outliers)
             standard = critic.projection.standardise(self.detail_backbone(images, DETAIL_DEPTH))

@@ -35,8 +35,9 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 class Orthogonal(torch.optim.Optimizer):
     """`lr` is the root mean square of an update, so it compares with Adam's."""
 
-    def __init__(self, weights: Iterable[Tensor], lr: float, momentum: float) -> None:
+    def __init__(self, weights: Iterable[Tensor], lr: float, momentum: float, decay: float = 0) -> None:
         super().__init__(weights, {"lr": lr, "momentum": momentum})
+        self.decay = decay
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -48,5 +49,5 @@ class Orthogonal(torch.optim.Optimizer):
                 average.lerp_(weight.grad, 1 - group["momentum"])
                 nesterov = weight.grad.lerp(average, group["momentum"]).movedim(1, -1)  # as stored
                 update = orthogonalise(nesterov.flatten(1))
-                size = group["lr"] * max(update.shape) ** 0.5
-                weight.sub_(size * update.reshape(nesterov.shape).movedim(-1, 1))
+                update = max(update.shape) ** 0.5 * update.reshape(nesterov.shape).movedim(-1, 1)
+                weight.sub_(update.add_(weight, alpha=self.decay).mul_(group["lr"]))

@@ -71,11 +71,13 @@ class Recipe:
     betas: tuple[Share, Share] = (0.0, 0.99)
     orthogonal_rate: PositiveFloat = 7e-4
     orthogonal_momentum: Share = 0.8
+    orthogonal_decay: NonNegativeFloat = 0.0  # of the weights, as in AdamW
     final_rate: Share = 0.15  # what is left of the learning rates at the end of fine-tuning
     averaged_images: PositiveInt = 2400  # the averaged generator's memory
     last_stage_from: Share = 0.5  # the share of the `gan` step that comes before 256 px
     detail_every: PositiveInt = 1  # steps, from one that trains the 256 px stage to the next
     warm_up_images: NonNegativeInt = 1600  # for a new discriminator alone, after --from
+    shift: NonNegativeInt = 2  # the most pixels by which a picture is moved before it is judged
     code_noise: float = 0.15
     weak_share: Share = 0.125  # of each batch, whose code is mostly noise so that words matter
     corpus_share: Share = 0.25  # of each fine-tuning batch, made from corpus sentences
