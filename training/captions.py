@@ -57,6 +57,11 @@ def drawer(odds: Tensor) -> Callable[[int], Tensor]:
     return partial(draw_from, odds.double().cumsum(0))
 
 
+def rarity(flags: Tensor, fewest: int) -> Tensor:
+    """Given (row, concept), return one over the count of each row's rarest concept, or of `fewest`."""
+    return 1 / torch.where(flags, flags.sum(0, dtype=torch.int32), len(flags)).amin(1).clamp_min(fewest)
+
+
 def flag_table(dictionary: Dictionary, lists: Sequence[Sequence[str]]) -> Tensor:
     return torch.from_numpy(np.array([dictionary.flags(concepts) for concepts in lists]))
 

@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 from t2i.config import GRID
 from t2i.networks.text_encoder import Text
 from training import team
-from training.captions import Pairs, Sentences, disagree, drawer, trimmed
+from training.captions import Pairs, Sentences, disagree, drawer, rarity, trimmed
 from training.loop import step_seed
 from training.run_folder import Run
 from training.typicality import photo_weights
@@ -58,9 +58,8 @@ class Batches(Dataset[Batch]):
         self.prior = run.frozen("prior", run.new_prior()).cpu() if run.recipe.sizes.has_prior else None
 
         shown = self.pairs.photo_concepts
-        rarest = torch.where(shown, shown.sum(0, dtype=torch.int32), len(shown)).amin(1)
         favoured = shown[:, [run.dictionary.index[concept] for concept in run.recipe.favoured]].any(1)
-        weights = rarest.clamp_min(FEWEST_PHOTOS) ** -run.recipe.balance * run.recipe.favour**favoured
+        weights = rarity(shown, FEWEST_PHOTOS) ** run.recipe.balance * run.recipe.favour**favoured
         self.draw_pairs = drawer((weights * photo_weights(run))[self.pairs.photos])
 
         bits = np.zeros((len(shown), shown.shape[1] + 1), np.uint8)  # the last is for words that name none

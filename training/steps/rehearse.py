@@ -12,7 +12,7 @@ from t2i.concepts.catalogue import load_detector
 from t2i.concepts.detector import Concept
 from t2i.concepts.dictionary import Dictionary
 from t2i.painter import Painter, new_generator
-from training.captions import Sentences, drawer
+from training.captions import Sentences, drawer, rarity
 from training.loop import Loop, Losses
 from training.run_folder import Run
 
@@ -72,8 +72,7 @@ def prompter(run: Run) -> Callable[[], list[str]]:
     dictionary, lines = run.dictionary, run.read_pairs("sentences.jsonl")
     writer = caption_writer(run.new_seq2seq(), run.vocabulary, dictionary, plain=False)
     named, places = Sentences(run, lines).concepts, list(dictionary.places)
-    rarest = torch.where(named, named.sum(0, dtype=torch.int32), len(named)).amin(1)
-    draw = drawer(torch.where(named.any(1), rarest.clamp_min(FEWEST_SENTENCES) ** -0.5, 1e-9))
+    draw = drawer(torch.where(named.any(1), rarity(named, FEWEST_SENTENCES).sqrt(), 1e-9))
 
     def prompt() -> list[str]:
         words = lines[int(draw(1))].text.split()
