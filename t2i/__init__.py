@@ -2,24 +2,19 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from t2i.errors import UserError, WordsIgnored
-
-if TYPE_CHECKING:
-    from t2i.model import Model
+lazy from t2i.model import Model  # torch loads with these, so `t2i --help` need not wait for it
+lazy from t2i.storage import find
 
 __all__ = ["UserError", "WordsIgnored", "load"]
 
 DEFAULT_MODEL = "scenes"
 
 
-def load(name: str | PathLike[str] = DEFAULT_MODEL, device: str | None = None) -> "Model":
+def load(name: str | PathLike[str] = DEFAULT_MODEL, device: str | None = None) -> Model:
     """Open a shipped model by name, a model folder, or a Hugging Face Hub id.
 
     `device` is a torch device name. The default is CUDA, MPS or the CPU, whichever is there first.
     """
-    from t2i import storage  # torch loads here, so that `t2i --help` need not wait for it
-    from t2i.model import Model
-
-    return Model(storage.find(name), device, Path(name).name or str(name))
+    return Model(find(name), device, Path(name).name or str(name))

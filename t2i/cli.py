@@ -7,15 +7,19 @@ import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from PIL.Image import Image
+lazy from tqdm import tqdm
 
 import t2i
 from t2i.commands import Parser, complain
 from t2i.errors import UserError
 from t2i.text import read_sentences
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
+lazy from t2i.dataset import write_dataset
+lazy from t2i.images import read_image, save_png
+lazy from t2i.storage import shipped_names
+lazy from t2i.ui.app import serve
 
 
 def generate(
@@ -33,8 +37,6 @@ def generate(
 
 def caption(images: list[Path], model: str, as_json: bool) -> int:
     """Go on past a photo that cannot be read, and end with status 2."""
-    from t2i.images import read_image
-
     loaded, status = t2i.load(model), 0
     for path in images:
         try:
@@ -58,10 +60,6 @@ def caption(images: list[Path], model: str, as_json: bool) -> int:
 
 
 def pairs(model: str, out: Path, n: int, **options: Any) -> None:
-    from tqdm import tqdm
-
-    from t2i.dataset import write_dataset
-
     made = t2i.load(model).pairs(n=n, **options)
     write_dataset(tqdm(made, "pairs", n, delay=0.5), out)
 
@@ -95,17 +93,12 @@ def sentence_or_photo(argument: str) -> str | Path:
     return Path(argument) if named_like_a_file or os.path.isfile(argument) else argument  # noqa: PTH113
 
 
-def save(images: Iterable["Image"], out: Path) -> None:
-    from t2i.images import save_png
-
+def save(images: Iterable[Image], out: Path) -> None:
     for image in images:
         print(save_png(image, out), flush=True)
 
 
 def app(model: list[str] | None, port: int | None, no_browser: bool) -> None:
-    from t2i.storage import shipped_names
-    from t2i.ui.app import serve
-
     names = model or [t2i.DEFAULT_MODEL, *shipped_names()]
     serve([t2i.load(name) for name in dict.fromkeys(names)], port, open_browser=not no_browser)
 

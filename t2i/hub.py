@@ -3,6 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+lazy import timm
+lazy from huggingface_hub import snapshot_download
+lazy from safetensors.torch import load_file
+lazy from transformers import logging
+
 from t2i.errors import UserError
 
 
@@ -10,8 +15,6 @@ def fetch(name: str, purpose: str) -> Path:
     """Return a local folder as it is, or a Hub model's folder, downloading it the first time."""
     if Path(name).is_dir():
         return Path(name)
-    from huggingface_hub import snapshot_download
-
     patterns = ["*.json", "*.safetensors", "merges.txt"]
     for offline in (True, False):
         try:
@@ -31,8 +34,6 @@ def fetch(name: str, purpose: str) -> Path:
 def pretrained(kind: Any, name: str, purpose: str, **options: Any) -> Any:
     """Load a transformers network of this class for inference, without its chatter or anyone's own code."""
     folder = fetch(name, purpose)
-    from transformers import logging
-
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     network = kind.from_pretrained(folder, use_safetensors=True, trust_remote_code=False, **options)
@@ -42,9 +43,6 @@ def pretrained(kind: Any, name: str, purpose: str, **options: Any) -> Any:
 def timm_network(name: str, purpose: str) -> Any:
     """Load a timm network for inference. Left to itself, timm would also open pickles."""
     folder = fetch(name, purpose)
-    import timm
-    from safetensors.torch import load_file
-
     network = timm.create_model(f"local-dir:{folder}")
     weights = load_file(folder / "model.safetensors")
     network.load_state_dict({key: weights[key] for key in network.state_dict()})

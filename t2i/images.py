@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
+lazy import pillow_heif
 
 from t2i.errors import UserError
 
@@ -36,8 +37,6 @@ def read_image(source: ImageSource, at_least: int | None = None) -> Image.Image:
     """
     if isinstance(source, Image.Image):
         return _upright_rgb(source)
-    import pillow_heif
-
     pillow_heif.register_heif_opener()
     try:
         with Image.open(source) as image:
@@ -61,7 +60,7 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
     image.load()
     try:
         turn = TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, struct.error):  # broken EXIF; the pixels are whole
+    except SyntaxError, struct.error:  # broken EXIF; the pixels are whole
         turn = None
     if turn is not None:  # ImageOps.exif_transpose also writes the EXIF anew, and fails on odd tags
         image = image.transpose(turn)

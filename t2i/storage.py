@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError
@@ -16,9 +16,6 @@ from torch import nn
 from t2i import hub
 from t2i.config import FORMAT_VERSION, Config
 from t2i.errors import UserError
-
-T = TypeVar("T")
-Network = TypeVar("Network", bound=nn.Module)
 
 # A wheel has the weights inside the package; a checkout has them beside it.
 _PACKAGE = Path(__file__).parent
@@ -66,7 +63,7 @@ def write_json(path: Path, value: Any) -> None:
         partial.write_bytes(TypeAdapter(type(value)).dump_json(value, indent=1) + b"\n")
 
 
-def read_json(path: Path, kind: type[T]) -> T:
+def read_json[T](path: Path, kind: type[T]) -> T:
     try:
         return TypeAdapter(kind).validate_json(path.read_bytes())
     except ValidationError as error:
@@ -97,7 +94,7 @@ def write_weights(folder: Path, name: str, network: nn.Module) -> None:
         partial.write_bytes(save(tensors))
 
 
-def read_weights(folder: Path, name: str, network: Network, grown: bool = False) -> Network:
+def read_weights[N: nn.Module](folder: Path, name: str, network: N, grown: bool = False) -> N:
     """Fill `network` from its file, and return it in evaluation mode.
 
     If it has `grown` by words or concepts, the file fills the start of each tensor.

@@ -43,7 +43,7 @@ def test_mixed_photos_go_from_one_to_the_other(flowers):
 
 def test_strength_sets_how_far_variations_stray(flowers):
     same_code, near, far = (flowers.vary(DAHLIA, strength, n=4, seed=0) for strength in (0, 0.3, 1))
-    assert sum(map(gap, same_code, near)) < sum(map(gap, same_code, far))
+    assert sum(map(gap, same_code, near, strict=True)) < sum(map(gap, same_code, far, strict=True))
 
 
 def test_an_edit_changes_the_colour(flowers):

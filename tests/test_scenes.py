@@ -309,7 +309,7 @@ def test_the_shipped_model_draws_subjects_that_the_judge_can_name(scenes):
     asked = ["zebra", "giraffe", "pizza", "bus", "boat", "horse"] * 2
     pictures = scenes.generate([f"a {name}" for name in asked], seed=0)
     seen = [name for name, _ in scene_judge.first_choices(pictures, scene_judge.SUBJECTS)]
-    assert sum(map(str.__eq__, seen, asked)) >= 10
+    assert sum(map(str.__eq__, seen, asked, strict=True)) >= 10
 
 
 def test_the_shipped_model_reads_everyday_words_and_captions_a_portrait(scenes):

@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from t2i.commands import Parser
+lazy from training import ablation, pipeline, planning, team
+lazy from training.evaluation import report
+lazy from training.run_folder import Run
 
 SENTENCES_HELP = "UTF-8 text, one sentence a line; COCO captions as .json; or a folder of .txt files"
 STEP_HELP = {
@@ -33,8 +36,6 @@ STEP_HELP = {
 
 
 def run(out: Path, plan_only: bool, **inputs: Any) -> None:
-    from training import pipeline, planning, team
-
     def start() -> None:
         plan = planning.make_plan(**inputs)
         planning.check_out(out)
@@ -48,23 +49,16 @@ def run(out: Path, plan_only: bool, **inputs: Any) -> None:
 
 
 def step(name: str, folder: Path) -> None:
-    from training import pipeline, team
-    from training.run_folder import Run
-
     with team.joined(), ExitStack() as held:
         team.lead(lambda: held.enter_context(pipeline.locked(Run(folder).folder)))
         pipeline.run_step(folder, name)
 
 
 def ablate(**options: Any) -> None:
-    from training import ablation
-
     ablation.main(**options)
 
 
 def evaluate(**options: Any) -> None:
-    from training.evaluation import report
-
     report.main(**options)
 
 

@@ -7,6 +7,8 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
+lazy from pycocotools.coco import COCO
+
 from t2i.concepts.detector import Concept
 from t2i.errors import UserError
 
@@ -19,8 +21,6 @@ class Boxes:
 
 @contextmanager
 def _opened(path: Path, kind: str) -> Iterator[Any]:
-    from pycocotools.coco import COCO
-
     try:
         with redirect_stdout(StringIO()):
             coco = COCO(path)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from t2i import storage
 from t2i.concepts.dictionary import Dictionary
@@ -166,11 +166,11 @@ class Run:
     def new_prior(self) -> Prior:
         return Prior(self.recipe.sizes, len(self.dictionary.concepts)).to(self.device)
 
-    def frozen(self, name: str, network: storage.Network) -> storage.Network:
+    def frozen[N: nn.Module](self, name: str, network: N) -> N:
         """Load what an earlier step trained, in evaluation mode and without gradients."""
         return storage.read_weights(self.networks, name, network).requires_grad_(False).to(self.device)
 
-    def inherit(self, name: str, network: storage.Network) -> bool:
+    def inherit(self, name: str, network: nn.Module) -> bool:
         """Fill `network` from the model that the run goes on from, if there is one."""
         if self.origin:
             storage.read_weights(self.origin, name, network, grown=True)

@@ -6,6 +6,16 @@ from typing import Any
 
 import torch
 from PIL import Image
+lazy from torchvision.models import detection
+lazy from torchvision.models.detection import FasterRCNN_ResNet50_FPN_V2_Weights as Weights
+lazy from torchvision.ops import box_convert, nms
+lazy from torchvision.transforms.functional import to_tensor
+lazy from transformers import (
+    AutoImageProcessor,
+    AutoModelForObjectDetection,
+    OwlViTForObjectDetection,
+    OwlViTProcessor,
+)
 
 from t2i import hub
 from t2i.concepts.detector import Concept
@@ -53,12 +63,10 @@ class HubDetector:
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
         folder = hub.fetch(self.name, PURPOSE)
-        from transformers import AutoImageProcessor, AutoModelForObjectDetection
-
         try:
             network = hub.pretrained(AutoModelForObjectDetection, self.name, PURPOSE)
             processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-        except (ValueError, OSError):
+        except ValueError, OSError:
             raise UserError(
                 f"{self.name} is no object detector. Give one such as {DEFAULT_DETECTOR}."
             ) from None
@@ -92,8 +100,6 @@ class FasterRcnn:
 
     @cached_property
     def _network(self) -> Any:
-        from torchvision.models import detection
-
         try:
             network = detection.fasterrcnn_resnet50_fpn_v2(
                 weights="COCO_V1", min_size=SHORT_SIDE, max_size=LONG_SIDE
@@ -107,8 +113,6 @@ class FasterRcnn:
 
     @property
     def _names(self) -> list[str]:
-        from torchvision.models.detection import FasterRCNN_ResNet50_FPN_V2_Weights as Weights
-
         return list(Weights.COCO_V1.meta["categories"])
 
     @property
@@ -117,8 +121,6 @@ class FasterRcnn:
 
     @torch.no_grad()
     def detect(self, images: Sequence[Image.Image]) -> list[list[Concept]]:
-        from torchvision.transforms.functional import to_tensor
-
         small = [shrunk(image) for image in images]
         results = self._network([to_tensor(image).to(best_device()) for image in small])
         return [
@@ -137,8 +139,6 @@ class OpenDetector:
     @torch.no_grad()
     def _loaded(self) -> tuple[Any, Any, torch.Tensor]:
         folder = hub.fetch(OPEN_DETECTOR, PURPOSE)
-        from transformers import OwlViTForObjectDetection, OwlViTProcessor
-
         network = hub.pretrained(OwlViTForObjectDetection, OPEN_DETECTOR, PURPOSE).to(best_device())
         processor = OwlViTProcessor.from_pretrained(folder)
         texts = processor(
@@ -151,8 +151,6 @@ class OpenDetector:
 
     @torch.no_grad()
     def detect(self, images: Sequence[Image.Image]) -> list[list[Concept]]:
-        from torchvision.ops import box_convert, nms
-
         network, processor, queries = self._loaded
         pixels = processor(images=[shrunk(image) for image in images], return_tensors="pt").pixel_values
         with autocast(best_device()):

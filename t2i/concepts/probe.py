@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
+lazy from transformers import Dinov2Model
 
 from t2i import hub
 from t2i.concepts.detector import Concept
@@ -26,8 +27,6 @@ IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 @cache
 def load_backbone(name: str) -> nn.Module:
-    from transformers import Dinov2Model
-
     backbone: nn.Module = hub.pretrained(Dinov2Model, name, "Recognising a photo's subject")
     return backbone.to(best_device())
 

@@ -130,5 +130,5 @@ def main_colour(image: Image.Image, box: Box) -> tuple[str, float]:
     within = np.bincount(name_pixels(image, box).ravel(), middle.ravel(), count) / middle.sum()
     around = np.bincount(name_pixels(image)[~mask_of(box, image)], minlength=count)
     weights = np.where(np.isin(OBJECT_COLOURS, ["black", "gray"]), DULL_WEIGHT, 1)
-    shares = within * weights * (1 - 0.7 * around / max(1, around.sum()))
+    shares = within * weights * (1 - 0.7 * around / max(1, int(around.sum())))
     return OBJECT_COLOURS[shares.argmax()], float(shares.max() / (within * weights).sum())

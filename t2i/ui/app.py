@@ -110,5 +110,5 @@ def launch(page: gr.Blocks, port: int | None, open_browser: bool) -> None:
             theme=THEME,
             css=CSS,
         )
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         raise UserError(f"Cannot listen on port {port or 7860}. Choose a free one with --port.") from None

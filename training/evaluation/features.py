@@ -14,6 +14,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
+lazy from transformers import AutoModel
 
 from t2i import hub, storage
 from t2i.devices import autocast, batch_size, best_device
@@ -33,8 +34,6 @@ def judge() -> Any:
 
 @cache
 def dino_network() -> nn.Module:
-    from transformers import AutoModel
-
     return hub.pretrained(AutoModel, DINO, "Evaluating").to(best_device())
 
 

@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import product
 from pathlib import Path
 from statistics import mean
-from typing import TypeVar
 
 import torch
 from PIL import Image
@@ -41,7 +40,6 @@ from training.inputs import read_texts
 from training.networks.perceivers import INCEPTION
 from training.photo_files import folder_class
 
-T = TypeVar("T")
 DINO_SAMPLES = 1000
 RATE_SAMPLES = 500  # the fewest behind a rate, unless --samples is fewer still
 LEAST_SAMPLES = 20
@@ -56,7 +54,7 @@ class Pictures:
     features: Tensor
     thumbnails: Tensor
 
-    def rows(self, indices: Sequence[int]) -> "Pictures":
+    def rows(self, indices: Sequence[int]) -> Pictures:
         chosen = list(indices)
         return Pictures([self.labels[i] for i in chosen], self.features[chosen], self.thumbnails[chosen])
 
@@ -206,7 +204,7 @@ class Evaluation:
             asked = [self.prompts[sentence] for sentence in self.repeated.labels]
             yield self.probe(set(asked)).named("Species as named", self.repeated.features, asked)
 
-    def enough(self, cases: list[T]) -> list[T]:
+    def enough[T](self, cases: list[T]) -> list[T]:
         """Repeat the cases until they make a rate."""
         return cases * -(-self.rate_count // len(cases)) if cases else []
 

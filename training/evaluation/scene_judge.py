@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import torch
 from PIL import Image
+lazy from transformers import OwlViTForObjectDetection, OwlViTProcessor
 
 from t2i import hub
 from t2i.devices import autocast, best_device
@@ -21,8 +22,6 @@ PLACED, PLACES = ("horse", "dog", "cow"), ("on a beach", "in a field", "on a mou
 @torch.no_grad()
 def first_choices(pictures: Iterable[Image.Image], names: Sequence[str]) -> Iterator[tuple[str, Image.Image]]:
     """Yield the likeliest of `names` in each picture, and what lies in its box."""
-    from transformers import OwlViTForObjectDetection, OwlViTProcessor
-
     network = hub.pretrained(OwlViTForObjectDetection, JUDGE, "Evaluating").to(best_device())
     processor = OwlViTProcessor.from_pretrained(hub.fetch(JUDGE, "Evaluating"))
     for picture in pictures:

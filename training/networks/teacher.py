@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+lazy from transformers import Dinov2Model
 
 from t2i import hub
 from t2i.concepts.probe import IMAGENET_MEAN, IMAGENET_STD
@@ -19,8 +20,6 @@ class Teacher(nn.Module):
 
     def __init__(self, name: str, device: torch.device) -> None:
         super().__init__()
-        from transformers import Dinov2Model
-
         # The gradient of fused attention is several times slower on the CPU.
         attention = "eager" if device.type == "cpu" else "sdpa"
         self.network = hub.pretrained(Dinov2Model, name, "Training", attn_implementation=attention)

@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
+lazy from sklearn.linear_model import LogisticRegression
 
 from t2i import storage
 from t2i.concepts.probe import FolderProbe, embed
@@ -80,8 +81,6 @@ def train(run: Run, members: dict[str, list[int]], old: FolderProbe | None) -> F
 
 @torch.no_grad()
 def fit_probe(probe: FolderProbe, features: Tensor, labels: Tensor, fraction: float) -> None:
-    from sklearn.linear_model import LogisticRegression
-
     probe.linear.weight.zero_()
     probe.linear.bias.zero_()
     if len(probe.classes) > 1:

@@ -5,6 +5,9 @@ import warnings
 import numpy as np
 import torch
 from torch import Tensor
+lazy from sklearn.decomposition import PCA
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.mixture import GaussianMixture
 
 from t2i import storage
 from t2i.networks.sources import Mixture, Sources
@@ -40,10 +43,6 @@ def main(run: Run) -> None:
 
 
 def fit_mixture(mixture: Mixture, samples: Tensor) -> None:
-    from sklearn.decomposition import PCA
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.mixture import GaussianMixture
-
     components = PCA(len(mixture.axes), random_state=0)
     gaussians = GaussianMixture(len(mixture.weights), reg_covar=1e-3, max_iter=20, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
