@@ -62,7 +62,7 @@ def main(name: str, folder: Path, held_out: Path) -> None:
                 weights = [1.0] * len(few) + [
                     len(few) / len(named)
                 ] * use  # the pairs weigh as much as the photos
-                fitted = LogisticRegression(C=100, max_iter=300).fit(inputs.numpy(), answers, weights)
+                fitted = LogisticRegression(alpha=0.01, max_iter=300).fit(inputs.numpy(), answers, weights)
                 scores[shots, bool(use)].append(fitted.score(unseen.numpy(), truth))
     print("| Photos of each class | With pairs | Accuracy | Range |\n| --- | --- | --- | --- |")
     for (shots, used), own in scores.items():

@@ -17,7 +17,7 @@ class ClassJudge:
 
     def __init__(self, features: Tensor, labels: list[str]) -> None:
         unit, names, held = F.normalize(features).numpy(), np.array(labels), np.arange(len(labels)) % 10 == 0
-        self.probe = LogisticRegression(C=100, max_iter=300, class_weight="balanced")
+        self.probe = LogisticRegression(alpha=0.01, max_iter=300, class_weight="balanced")
         self.probe.fit(unit[~held], names[~held])
         self.held_out = unit[held], names[held]
 

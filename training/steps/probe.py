@@ -84,7 +84,7 @@ def fit_probe(probe: FolderProbe, features: Tensor, labels: Tensor, fraction: fl
     probe.linear.weight.zero_()
     probe.linear.bias.zero_()
     if len(probe.classes) > 1:
-        fitted = LogisticRegression(C=100, max_iter=500, class_weight="balanced")
+        fitted = LogisticRegression(alpha=0.01, max_iter=500, class_weight="balanced")
         fitted.fit(features.numpy(), labels.numpy())
         rows = len(fitted.coef_)  # with two classes, scikit-learn gives only the second one's row
         probe.linear.weight[-rows:] = torch.from_numpy(fitted.coef_)
