@@ -86,6 +86,13 @@ def test_missing_captions_shift_no_other_photos(copy):
     assert not disagree(pairs.photo_concepts[pairs.photos], pairs.concepts).diagonal().any()
 
 
+def test_worker_processes_make_the_same_batches(trained, monkeypatch):
+    batches = Batches(Run(trained), fine_tuning=True)
+    alone = next(batches.stream(3))
+    monkeypatch.setattr("training.gan_batches.workers", lambda device: 1)
+    torch.testing.assert_close(next(batches.stream(3)), alone)
+
+
 def test_fine_tuning_gives_no_input_both_labels_and_keeps_encoders_frozen(trained):
     batches = Batches(Run(trained), fine_tuning=True)
     assert not any(m.training for net in (batches.text_encoder, batches.prior) for m in net.modules())

@@ -71,18 +71,13 @@ class Batches(Dataset[Batch]):
 
     def stream(self, first_step: int) -> Iterator[Batch]:
         """Yield this process's batches on its device."""
-        device = self.run.device
-        workers = (
-            min(MOST_WORKERS, (os.cpu_count() or 1) // torch.cuda.device_count())
-            if device.type == "cuda"
-            else 0
-        )
+        device, cuda = self.run.device, self.run.device.type == "cuda"
         loader = DataLoader(
-            self, None, sampler=itertools.count(first_step), num_workers=workers, pin_memory=workers > 0,
+            self, None, sampler=itertools.count(first_step), num_workers=workers(device), pin_memory=cuda,
             worker_init_fn=_leave_interrupts_to_the_loop, generator=torch.Generator(),
         )  # fmt: skip
         for batch in loader:
-            batch = tree_map_only(Tensor, lambda x: x.to(device, non_blocking=workers > 0), batch)
+            batch = tree_map_only(Tensor, lambda x: x.to(device, non_blocking=cuda), batch)
             yield batch._replace(photos=centred(batch.photos))
 
     def __getitem__(self, step: int) -> Batch:
@@ -166,6 +161,13 @@ class Batches(Dataset[Batch]):
             for name in ("whole_targets", "patch_targets")
         )
         return whole, view_of(patches, photos, views, GRID)
+
+
+def workers(device: torch.device) -> int:
+    """Return how many processes make batches for this one. A CPU has no cores to spare."""
+    if device.type != "cuda":
+        return 0
+    return min(MOST_WORKERS, (os.process_cpu_count() or 1) // torch.cuda.device_count())
 
 
 def _leave_interrupts_to_the_loop(worker: int) -> None:
