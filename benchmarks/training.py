@@ -6,6 +6,7 @@
 import sys
 import time
 from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -57,8 +58,9 @@ def plain_doubling(layer: published.Doubling, x: Tensor) -> Tensor:
 
 
 def images_a_second(run: Run, pace: Pace, plain: bool, replayed: bool) -> float:
+    run.recipe = replace(run.recipe, replay=replayed)
     gan, batches = new_gan(run), Batches(run, fine_tuning=False).stream(0)
-    step = stepper(gan) if replayed else gan.step
+    step = stepper(gan)
     repeats = 40 if run.device.type == "cuda" else 1 if run.recipe.sizes.published else 10
     with ExitStack() as stack:
         if plain:
@@ -85,13 +87,13 @@ def main(settings: list[str]) -> None:
     for recipe in ("fast", "paper", "hdgan", "gan-cls"):
         with TemporaryDirectory() as folder:
             run = prepared(Path(folder), recipe, settings)
-            cases = {recipe: (Pace(), False, True)}
-            if run.device.type == "cuda":
-                cases[f"{recipe}, not replayed"] = Pace(), False, False
+            cases = {recipe: (Pace(), False, False)}
             if recipe == "fast":
-                cases["fast, at 128 px"] = Pace(last_stage=False), False, True
+                cases["fast, at 128 px"] = Pace(last_stage=False), False, False
             if recipe == "paper":
                 cases["paper, plain"] = Pace(), True, False
+            if run.device.type == "cuda":
+                cases[f"{recipe}, replayed"] = Pace(), False, True
             for name, case in cases.items():
                 print(f"| {name} | {run.recipe.batch} | {images_a_second(run, *case):.2f} |", flush=True)
 

@@ -12,14 +12,16 @@ from safetensors.torch import load_file
 
 import t2i
 from t2i import storage
-from t2i.text import tokenize
+from t2i.text import MAX_WORDS, tokenize
 from tests import drawn
 from training import cli, pipeline
 from training.captions import Pairs, disagree
 from training.gan_batches import Batches
+from training.gan_step import Pace
 from training.loop import Loop
 from training.run_folder import Run
 from training.steps import detect
+from training.steps.gan import new_gan
 
 
 def colour_agreement(model):
@@ -91,6 +93,19 @@ def test_worker_processes_make_the_same_batches(trained, monkeypatch):
     alone = next(batches.stream(3))
     monkeypatch.setattr("training.gan_batches.workers", lambda device: 1)
     torch.testing.assert_close(next(batches.stream(3)), alone)
+
+
+def test_a_step_fit_for_replay_equals_the_plain_one(trained):
+    found = []
+    for replay, number in ((False, float), (True, torch.tensor)):
+        run = Run(trained)
+        run.recipe = replace(run.recipe, replay=replay)
+        torch.manual_seed(0)
+        gan, batch = new_gan(run), next(Batches(run, fine_tuning=True).stream(0))
+        assert (batch.text.mask.shape[1] == MAX_WORDS) == replay
+        pace = Pace(rate=number(0.5), matching_weight=number(3.0), averaging=number(0.25))
+        found.append((gan.step(batch, pace), gan.average.state_dict()))
+    torch.testing.assert_close(*found, rtol=0.03, atol=0.01)
 
 
 def test_fine_tuning_gives_no_input_both_labels_and_keeps_encoders_frozen(trained):

@@ -88,8 +88,8 @@ class Batches(Dataset[Batch]):
             return self.draw()
 
     def encode(self, ids: Tensor) -> Text:
-        """On CUDA the padding stays, since a replayed step needs one shape."""
-        return self.text_encoder(ids.long() if self.run.device.type == "cuda" else trimmed(ids))
+        """A replayed step needs one shape, so its padding stays."""
+        return self.text_encoder(ids.long() if self.recipe.replay else trimmed(ids))
 
     def photos(self, count: int) -> Tensor:
         photos = self.pairs.photos[self.pairs.draw(count)]

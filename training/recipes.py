@@ -88,6 +88,7 @@ class Recipe:
     collage_share: Share = 0.1  # of the prior's rows, for scenes: subjects pasted into empty places
     polish: PositiveFloat = 8.0  # how strongly the prior leans towards codes that rehearsed well
     compile: bool = False
+    replay: bool = False  # as CUDA graphs, on one GPU
 
     # Weights of the generator's losses.
     adversarial_weight: float = 0.5

@@ -37,7 +37,7 @@ def new_gan(run: Run) -> Gan:
 
 
 def stepper(gan: Gan) -> Callable[[Batch, Pace], Losses]:
-    return Replay(gan) if gan.device.type == "cuda" and team.size() == 1 else gan.step
+    return Replay(gan) if gan.recipe.replay and gan.device.type == "cuda" and team.size() == 1 else gan.step
 
 
 def later_share(recipe: Recipe) -> float:
