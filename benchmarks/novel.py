@@ -49,7 +49,8 @@ def main(name: str, folder: Path) -> None:
         if len(cycles) == COUNT:
             break
     codes = torch.stack([model.remixer.codes(ends).cpu() for ends in cycles])
-    pixels = torch.stack([extract(ends, [torch.Tensor.cpu])[0].flatten(1) * 2 - 1 for ends in cycles])
+    alike = ([photo.resize(picture.size), picture] for photo, picture in cycles)
+    pixels = torch.stack([extract(ends, [torch.Tensor.cpu])[0].flatten(1) * 2 - 1 for ends in alike])
     others = torch.randperm(len(cycles), generator=torch.Generator().manual_seed(0))
     for space, ends in (("φ", codes), ("pixels", pixels)):
         cycled, random = (
