@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -46,8 +47,7 @@ def browsing() -> Iterator[Page]:
 
 
 def gigabytes(process: int, field: str) -> float:
-    """Return VmRSS or its peak, VmHWM, where Linux's /proc tells them."""
+    """Return a field such as VmRSS or its peak, VmHWM, where Linux's /proc tells it."""
     status = Path(f"/proc/{process}/status")
-    return (
-        int(status.read_text().split(f"{field}:")[1].split()[0]) * 1024 / 1e9 if status.exists() else math.nan
-    )
+    found = re.search(rf"{field}:\s*(\d+)", status.read_text()) if status.exists() else None
+    return int(found[1]) * 1024 / 1e9 if found else math.nan
