@@ -16,8 +16,8 @@ from benchmarks.server import gigabytes
 from t2i import storage
 from t2i.text import read_sentences, tokenize
 from training import cli
-from training.ablation import preparing_steps
 from training.photo_files import find_photos
+from training.pipeline import preparing_steps
 from training.run_folder import Run
 
 BRIEF = ("seq2seq_steps=300", "damsm_steps=1", "prior_steps=1", "captioner_steps=1")

@@ -93,6 +93,9 @@ def test_rows_without_gsc_see_no_corpus_sentence(data, tmp_path, monkeypatch):
     )
     _, *options = drawn.command(data, tmp_path, *drawn.BRIEF, "examples=[]")
     command = ["ablate", *options, "--detector", "colour", "--prompts", str(data / "sentences.txt")]
+    assert cli.main([*command, "--rows", "7"]) == 2
+    assert cli.main([*command, "--rows", "6"]) == 0
+    assert sorted(path.name for path in tmp_path.glob("*") if path.suffix != ".lock") == ["row6"]
     assert cli.main(command) == 0
     assert cli.main([*command, "--minutes", "5"]) == 2
     runs = [Run(tmp_path / f"row{number}") for number in range(1, 7)]
@@ -101,7 +104,7 @@ def test_rows_without_gsc_see_no_corpus_sentence(data, tmp_path, monkeypatch):
     ]
     corpus = [any(pair.source == "corpus" for pair in run.read_pairs("pairs.jsonl")) for run in runs]
     assert corpus == [False, False, True, True, True, True]
-    for step, rows in {"codes": [1], "pairs": [1, 3], "damsm": [1, 3, 4]}.items():
+    for step, rows in {"codes": [6], "pairs": [1, 6], "damsm": [1, 4, 6], "targets": [1, 6]}.items():
         assert [n for n, run in enumerate(runs, 1) if step in run.progress.seconds] == rows
     assert not (runs[5].folder / "model" / "prior.safetensors").exists()
     assert (tmp_path / "table.md").read_text().count("| 12.0 |") == 6

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from PIL import Image, ImageDraw
 
 import t2i
@@ -24,7 +25,7 @@ from training.recipes import Recipe
 from training.run_folder import Plan, Run
 from training.steps.gan import RESERVED_SECONDS
 
-# The files of the steps that a row can take from an earlier one.
+# The files of the steps that a row can take from another.
 FILES = {
     "prepare": ("photos.npy", "photos.json", "corpus.json"),
     "dictionary": ("dictionary.json", "vocabulary.json"),
@@ -46,6 +47,7 @@ DEPENDS = {
     "prior": ("corpus_captions", "seed", "sizes"),
     "captioner": ("seed", "sizes"),
     "sources": ("corpus_captions", "seed", "sizes"),
+    "targets": ("sizes",),
 }
 TILE, LABEL_WIDTH = 192, 200
 
@@ -78,14 +80,9 @@ def rows(recipe: Recipe) -> dict[str, Recipe]:
     return table
 
 
-def preparing_steps(recipe: Recipe) -> list[str]:
-    steps = pipeline.order(recipe)
-    return steps[: steps.index("gan")]
-
-
 def borrow(run: Run, other: Run) -> None:
     """Take the prepared steps that the rows have in common."""
-    for step in preparing_steps(run.recipe):
+    for step in pipeline.preparing_steps(run.recipe):
         alike = all(getattr(run.recipe, key) == getattr(other.recipe, key) for key in DEPENDS.get(step, ()))
         if alike and step in other.progress.done and step not in run.progress.done:
             for name in (name for name in FILES[step] if (other.folder / name).exists()):
@@ -96,7 +93,7 @@ def borrow(run: Run, other: Run) -> None:
 
 
 def preparing_minutes(run: Run) -> float:
-    spent = (run.progress.seconds.get(step, 0) for step in preparing_steps(run.recipe))
+    spent = (run.progress.seconds.get(step, 0) for step in pipeline.preparing_steps(run.recipe))
     return (sum(spent) + RESERVED_SECONDS) / 60
 
 
@@ -108,16 +105,17 @@ def check_minutes(run: Run, minutes: float | None) -> None:
         raise UserError(f"{run.folder} was started with {option}. Give the same, or another --out.")
 
 
-def train(folder: Path, plan: Plan, earlier: list[Path], minutes: float | None) -> None:
+def train(folder: Path, plan: Plan, minutes: float | None) -> None:
     planning.check_out(folder)
     with pipeline.locked(folder):
         budget = Run(folder).plan.minutes if (folder / "run.json").exists() else None
         if budget or (folder / "checkpoints" / "gan.pt").exists():
             check_minutes(Run(folder), minutes)
         planning.open_run(folder, replace(plan, minutes=budget))
-        for other in earlier:
-            borrow(Run(folder), Run(other))
-        pipeline.run_all(folder, until="gan")
+        with FileLock(folder.parent / "preparing.lock"):  # processes take turns, so no step is made twice
+            for other in sorted(folder.parent.glob("row[1-9]/run.json")):
+                borrow(Run(folder), Run(other.parent))
+            pipeline.run_all(folder, until="gan")
         if minutes and not budget:
             planning.open_run(folder, replace(plan, minutes=minutes + preparing_minutes(Run(folder))))
         pipeline.run_all(folder)
@@ -157,15 +155,20 @@ def comparison(models: dict[str, Model]) -> Image.Image:
     return page
 
 
-def main(out: Path, prompts: Path, minutes: float | None, samples: int, **inputs: Any) -> None:
-    """The same command resumes: rows that are trained and scored are kept."""
+def main(
+    out: Path, prompts: Path, minutes: float | None, samples: int, chosen: list[int] | None, **inputs: Any
+) -> None:
+    """The same command resumes: rows that are trained and scored are kept. `chosen` rows are only printed."""
     plan = planning.make_plan(**inputs, minutes=minutes, origin=None, paired=False)
     lines = [line for own in read_texts(prompts).values() for line in own]
-    models, table = {}, []
-    for number, (name, recipe) in enumerate(rows(plan.recipe).items(), 1):
+    models, table, numbered = {}, [], dict(enumerate(rows(plan.recipe).items(), 1))
+    if unknown := set(chosen or ()) - numbered.keys():
+        raise UserError(f"There is no row {min(unknown)}. Give --rows from 1 to {len(numbered)}.")
+    for number in chosen or numbered:
+        name, recipe = numbered[number]
         say(f"Row {number}: {name}")
-        *earlier, folder = (out / f"row{i + 1}" for i in range(number))
-        train(folder, replace(plan, recipe=recipe), earlier, minutes)
+        folder = out / f"row{number}"
+        train(folder, replace(plan, recipe=recipe), minutes)
         models[name], path = t2i.load(folder), folder / f"scores-{samples}.json"
         if not path.exists():
             storage.write_json(path, scores(models[name], lines, samples, plan.images))
@@ -175,6 +178,7 @@ def main(out: Path, prompts: Path, minutes: float | None, samples: int, **inputs
     head = ["Row", "Images seen", *(f"{measure}, {s.side} px" for measure in ("IS", "FID") for s in own)]
     text = "".join(f"| {' | '.join(cells)} |\n" for cells in [head, ["---"] * len(head), *table])
     text += f"\n{samples:,} samples a cell; FID is against the training photos.\n"
-    (out / "table.md").write_text(text, encoding="utf-8")
-    comparison(models).save(out / "sheet.jpg", quality=90)
+    if not chosen:
+        (out / "table.md").write_text(text, encoding="utf-8")
+        comparison(models).save(out / "sheet.jpg", quality=90)
     print(text)

@@ -141,6 +141,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "--minutes", type=float, help="of GAN training for each row (default: the recipe's length)"
     )
     one.add_argument("--samples", type=int, default=5000, help="default: 5000")
+    one.add_argument(
+        "--rows", dest="chosen", type=int, nargs="+", metavar="N", help="only these, as one process's share"
+    )
 
     _keep_large_blocks()
     return parser.run(arguments, interrupted="Stopped. The same command resumes.")

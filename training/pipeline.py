@@ -72,6 +72,11 @@ def order(recipe: Recipe) -> list[str]:
     return [name for name in STEPS if name not in (*late, *unused, "export")] + [*late, "export"]
 
 
+def preparing_steps(recipe: Recipe) -> list[str]:
+    steps = order(recipe)
+    return steps[: steps.index("gan")]
+
+
 def run_all(folder: Path, until: str | None = None) -> None:
     """Run the steps that are not done, up to but without `until`."""
     run = Run(folder)
