@@ -12,15 +12,14 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.planned import planned
 from benchmarks.server import gigabytes
 from t2i import storage
 from t2i.text import read_sentences, tokenize
-from training import cli
 from training.photo_files import find_photos
 from training.pipeline import preparing_steps
 from training.run_folder import Run
 
-BRIEF = ("seq2seq_steps=300", "damsm_steps=1", "prior_steps=1", "captioner_steps=1")
 LOADING = """
 import sys, pathlib
 from training.gan_batches import Batches
@@ -73,16 +72,11 @@ def main(photos: str, sentences: str, times: str, *options: str) -> None:
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         write_inputs(folder, find_photos(Path(photos)), read_sentences(Path(sentences)), int(times))
-        command = [
-            "run", "--plan-only", f"--images={folder / 'images'}", f"--sentences={folder / 'sentences.txt'}",
-            f"--detector=coco={folder / 'boxes.json'}", f"--out={folder / 'run'}",
-        ]  # fmt: skip
-        if cli.main([*command, *(f"--set={setting}" for setting in BRIEF), *options]):
-            sys.exit(2)
+        run = planned(folder, ["seq2seq_steps=300"], f"--detector=coco={folder / 'boxes.json'}", *options)
         print("| Step | Seconds | Peak GB |\n| --- | --- | --- |")
-        for step in preparing_steps(Run(folder / "run").recipe):
-            measure(step, "-m", "training", step, folder / "run")
-        measure("100 batches", "-c", LOADING, folder / "run")
+        for step in preparing_steps(Run(run).recipe):
+            measure(step, "-m", "training", step, run)
+        measure("100 batches", "-c", LOADING, run)
 
 
 if __name__ == "__main__":

@@ -16,16 +16,16 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 from torch.nn import functional as F
 
+from benchmarks.planned import planned
 from t2i.networks import published
 from t2i.networks.text_encoder import Text
-from training import cli, losses, pipeline
+from training import losses, pipeline
 from training.gan_batches import Batches
 from training.gan_step import Pace
 from training.run_folder import Run
 from training.steps.gan import new_gan, stepper
 
 COLOURS = ("red", "yellow", "blue", "white")
-BRIEF = ("seq2seq_steps=30", "damsm_steps=1", "prior_steps=1", "captioner_steps=1", "sizes.clusters=2")
 WORD_SCORES = losses.word_scores
 
 
@@ -37,15 +37,9 @@ def prepared(folder: Path, recipe: str, settings: list[str]) -> Run:
         image.save(folder / "images" / f"{i}.png")
     lines = [f"this flower has long and thin petals that are {colour} in color\n" for colour in COLOURS]
     (folder / "sentences.txt").write_text("".join(lines * 2))
-    paths = [
-        f"--{name}={folder / file}"
-        for name, file in (("images", "images"), ("sentences", "sentences.txt"), ("out", "run"))
-    ]
-    overrides = [f"--set={setting}" for setting in (*BRIEF, *settings)]
-    if cli.main(["run", *paths, f"--recipe={recipe}", *overrides, "--plan-only"]):
-        sys.exit(2)
-    pipeline.run_all(folder / "run", until="gan")
-    return Run(folder / "run")
+    run = planned(folder, ["seq2seq_steps=30", "sizes.clusters=2", *settings], f"--recipe={recipe}")
+    pipeline.run_all(run, until="gan")
+    return Run(run)
 
 
 def looped_word_scores(regions: Tensor, text: Text) -> Tensor:
