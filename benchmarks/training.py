@@ -54,7 +54,7 @@ def plain_doubling(layer: published.Doubling, x: Tensor) -> Tensor:
 def images_a_second(run: Run, pace: Pace, plain: bool, replayed: bool) -> float:
     run.recipe = replace(run.recipe, replay=replayed)
     gan, batches = new_gan(run), Batches(run, fine_tuning=False).stream(0)
-    step = stepper(gan)
+    step = stepper(run, gan)
     repeats = 40 if run.device.type == "cuda" else 1 if run.recipe.sizes.published else 10
     with ExitStack() as stack:
         if plain:

@@ -1,7 +1,5 @@
 """What only a GPU can show."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -43,7 +41,6 @@ def weights(network):
 
 def test_a_replayed_step_heeds_its_batch_seed_and_pace(trained):
     run = Run(trained)
-    run.recipe = replace(run.recipe, replay=True)
     gan, batches = new_gan(run), Batches(run, fine_tuning=True).stream(0)
     replay = Replay(gan)
     for detail in [True, False] * (PLAIN_STEPS + 1):
@@ -65,6 +62,6 @@ def test_a_replayed_step_heeds_its_batch_seed_and_pace(trained):
 
 @pytest.mark.parametrize("recipe", ["paper", "hdgan", "gan-cls"])
 def test_the_published_recipes_train_by_replay(data, tmp_path, recipe):
-    command = drawn.command(data, tmp_path, *drawn.SMALL, "gan_images=24", "replay=true", "examples=[]")
+    command = drawn.command(data, tmp_path, *drawn.SMALL, "gan_images=24", "examples=[]")
     assert cli.main([*command, "--recipe", recipe, "--detector", "colour"]) == 0
     assert Run(tmp_path).progress.images_seen["gan"] == 24

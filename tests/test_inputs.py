@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from t2i import UserError
+from t2i import UserError, storage
 from training import coco, detectors, recipes
 from training.inputs import gather
 
@@ -69,8 +69,20 @@ def test_settings_come_from_a_file_and_then_the_command(tmp_path):
     (tmp_path / "mine.toml").write_text(
         "\ufeffbatch = 8\r\nseed = 3\r\n[sizes]\r\nwidth = 16\r\n", encoding="utf-8"
     )
-    recipe = recipes.choose("paper", ["seed=4"], tmp_path / "mine.toml")
-    assert (recipe.batch, recipe.seed, recipe.sizes.width, recipe.damsm_weight) == (8, 4, 16, 50)
+    (tmp_path / "more.toml").write_text("batch = 12\nseed = 5\n")
+    recipe = recipes.choose("paper", ["seed=4"], [tmp_path / "mine.toml", tmp_path / "more.toml"])
+    assert (recipe.batch, recipe.seed, recipe.sizes.width, recipe.damsm_weight) == (12, 4, 16, 50)
     (tmp_path / "mine.toml").write_text("[sizes]\nwidht = 16\n")
     with pytest.raises(UserError, match=r"sizes\.width"):
-        recipes.choose("paper", [], tmp_path / "mine.toml")
+        recipes.choose("paper", [], [tmp_path / "mine.toml"])
+
+
+@pytest.mark.parametrize(
+    ("name", "files"), [("scenes", ["settings.toml", "long.toml"]), ("flowers", ["settings.toml"])]
+)
+def test_the_shipped_settings_are_those_that_the_models_ended_with(name, files):
+    folder = storage.SHIPPED / name
+    recipe, config = recipes.choose("fast", [], [folder / f for f in files]), storage.read_config(folder)
+    weights = {key: value for key, value in config.training.settings.items() if key.endswith("_weight")}
+    assert {key: getattr(recipe, key) for key in weights} == weights
+    assert recipe.sizes == config.sizes

@@ -95,17 +95,24 @@ def test_worker_processes_make_the_same_batches(trained, monkeypatch):
     torch.testing.assert_close(next(batches.stream(3)), alone)
 
 
-def test_a_step_fit_for_replay_equals_the_plain_one(trained):
+def test_a_step_fit_for_replay_equals_the_plain_one(trained, monkeypatch):
     found = []
     for replay, number in ((False, float), (True, torch.tensor)):
         run = Run(trained)
-        run.recipe = replace(run.recipe, replay=replay)
+        monkeypatch.setattr(Run, "replays", replay)
         torch.manual_seed(0)
         gan, batch = new_gan(run), next(Batches(run, fine_tuning=True).stream(0))
         assert (batch.text.mask.shape[1] == MAX_WORDS) == replay
         pace = Pace(rate=number(0.5), matching_weight=number(3.0), averaging=number(0.25))
         found.append((gan.step(batch, pace), gan.average.state_dict()))
     torch.testing.assert_close(*found, rtol=0.03, atol=0.01)
+
+
+def test_a_run_resumes_with_other_speed_settings(data, tmp_path):
+    assert cli.main([*drawn.command(data, tmp_path, "replay=false", "compile=true"), "--plan-only"]) == 0
+    assert cli.main([*drawn.command(data, tmp_path), "--plan-only"]) == 0
+    assert (Run(tmp_path).recipe.replay, Run(tmp_path).recipe.compile) == (True, False)
+    assert cli.main([*drawn.command(data, tmp_path, "seed=1"), "--plan-only"]) == 2
 
 
 def test_fine_tuning_gives_no_input_both_labels_and_keeps_encoders_frozen(trained):

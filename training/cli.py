@@ -74,7 +74,13 @@ def _add_inputs(one: argparse.ArgumentParser) -> None:
         "after a comma (default: colour for flowers, else objects; and folders if there are any)",
     )
     one.add_argument(
-        "--settings", dest="settings_file", type=Path, metavar="FILE.toml", help="change the recipe"
+        "--settings",
+        dest="files",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE.toml",
+        help="change the recipe; a later file wins",
     )
     one.add_argument(
         "--set",

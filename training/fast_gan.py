@@ -94,7 +94,7 @@ class FastGan(Gan):
                 [p for p in self.discriminator.parameters() if p.requires_grad]
             ),
         }
-        if recipe.compile:
+        if run.compiles:
             self._compile()
 
     def _compile(self) -> None:

@@ -52,6 +52,7 @@ class Batches(Dataset[Batch]):
     def __init__(self, run: Run, fine_tuning: bool) -> None:
         self.run, self.recipe, self.fine_tuning = run, run.recipe, fine_tuning
         self.rank, self.size = team.rank(), run.recipe.batch // team.size()
+        self.padded = run.replays
         self.pairs = Pairs(run)
         self.corpus = Sentences(run, run.read_pairs("sentences.jsonl")) if fine_tuning else self.pairs
         self.text_encoder = run.frozen("text_encoder", run.new_text_encoder()).cpu()
@@ -89,7 +90,7 @@ class Batches(Dataset[Batch]):
 
     def encode(self, ids: Tensor) -> Text:
         """A replayed step needs one shape, so its padding stays."""
-        return self.text_encoder(ids.long() if self.recipe.replay else trimmed(ids))
+        return self.text_encoder(ids.long() if self.padded else trimmed(ids))
 
     def photos(self, count: int) -> Tensor:
         photos = self.pairs.photos[self.pairs.draw(count)]

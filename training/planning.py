@@ -15,15 +15,17 @@ from training.photo_files import folder_classes
 from training.pipeline import order
 from training.run_folder import Plan, Run
 
+SPEED_SETTINGS = ("compile", "replay")
+
 
 def make_plan(
-    images: Path, sentences: Path, recipe: str | None, overrides: Sequence[str], settings_file: Path | None,
+    images: Path, sentences: Path, recipe: str | None, overrides: Sequence[str], files: Sequence[Path],
     detector: str | None, minutes: float | None, origin: str | None, paired: bool,
 ) -> Plan:  # fmt: skip
     if minutes is not None and not minutes > 0:
         raise UserError(f"--minutes is {minutes:g}. Give a number above 0.")
     config = storage.read_config(storage.find(origin)) if origin else None
-    settings = recipes.choose(recipe or (config.recipe if config else "fast"), overrides, settings_file)
+    settings = recipes.choose(recipe or (config.recipe if config else "fast"), overrides, files)
     inputs = gather(images, sentences, paired)
     classes = folder_classes(inputs.photos)
     chosen = detectors.parse(detector) if detector else []
@@ -64,7 +66,7 @@ def check_out(folder: Path) -> None:
 
 
 def open_run(folder: Path, plan: Plan) -> None:
-    """Start the run, or resume it if the plan is the same but for its minutes and paths."""
+    """Start the run, or resume it if the plan is the same but for its minutes, paths and speed."""
     if (folder / "run.json").exists():
         _prepare_resume(Run(folder), plan)
     else:
@@ -96,7 +98,7 @@ def _prepare_resume(run: Run, plan: Plan) -> None:
         }
         for p in (run.plan, plan)
     )
-    if changed := [key for key in new if new[key] != old[key]]:
+    if changed := [key for key in new if new[key] != old[key] and key not in SPEED_SETTINGS]:
         raise UserError(
             f"{run.folder} was started with other {', '.join(changed)}. "
             "Give the same command to resume it, or another --out."

@@ -33,7 +33,7 @@ class PublishedGan(Gan):
         if run.recipe.damsm_weight:
             self.perceiver = new_perceiver(run.recipe.backbone).to(run.device)
             self.image_encoder = run.frozen("image_encoder", new_image_encoder(run, self.perceiver.widths))
-        if run.recipe.compile:
+        if run.compiles:
             for critic in self.critics:
                 critic.features.compile(dynamic=False)
 

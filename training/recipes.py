@@ -87,8 +87,8 @@ class Recipe:
     selection: PositiveFloat = 1.0  # how much more often a subject's most typical photo comes than its oddest
     collage_share: Share = 0.1  # of the prior's rows, for scenes: subjects pasted into empty places
     polish: PositiveFloat = 8.0  # how strongly the prior leans towards codes that rehearsed well
-    compile: bool = False
-    replay: bool = False  # as CUDA graphs, on one GPU
+    compile: bool = False  # where steps are not replayed
+    replay: bool = True  # as CUDA graphs, on one GPU
 
     # Weights of the generator's losses.
     adversarial_weight: float = 0.5
@@ -152,13 +152,13 @@ GAN_CLS = Recipe(
 RECIPES = {recipe.name: recipe for recipe in (Recipe(), PAPER, HDGAN, GAN_CLS)}
 
 
-def choose(name: str, overrides: Sequence[str] = (), file: Path | None = None) -> Recipe:
-    """Return a named recipe, changed by a TOML file and then by overrides such as `sizes.text=64`."""
+def choose(name: str, overrides: Sequence[str] = (), files: Sequence[Path] = ()) -> Recipe:
+    """Return a named recipe, changed by TOML files and then by overrides such as `sizes.text=64`."""
     if name not in RECIPES:
         raise UserError(f"There is no recipe called {name}. Choose from: {', '.join(RECIPES)}.")
     settings = asdict(RECIPES[name])
     names = [key for key, _ in _flat(settings)]
-    for key, value in [*(_flat(_read(file)) if file else []), *map(_parse, overrides)]:
+    for key, value in [*(item for file in files for item in _flat(_read(file))), *map(_parse, overrides)]:
         if key not in names:
             near = difflib.get_close_matches(key, names) or names
             raise UserError(f"There is no setting called {key}. Choose from: {', '.join(near)}.")

@@ -22,6 +22,7 @@ from t2i.networks.prior import Prior
 from t2i.networks.seq2seq import Seq2Seq
 from t2i.networks.text_encoder import TextEncoder
 from t2i.text import Vocabulary
+from training import team
 from training.recipes import Recipe
 
 RUN_FORMAT_VERSION = 1
@@ -83,6 +84,14 @@ class Run:
 
     def save_progress(self) -> None:
         storage.write_json(self.folder / "progress.json", self.progress)
+
+    @property
+    def replays(self) -> bool:
+        return self.recipe.replay and self.device.type == "cuda" and team.size() == 1
+
+    @property
+    def compiles(self) -> bool:
+        return self.recipe.compile and not self.replays
 
     @cached_property
     def origin_config(self) -> Config | None:

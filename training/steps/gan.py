@@ -36,8 +36,8 @@ def new_gan(run: Run) -> Gan:
     return PublishedGan(run) if run.recipe.sizes.published else FastGan(run)
 
 
-def stepper(gan: Gan) -> Callable[[Batch, Pace], Losses]:
-    return Replay(gan) if gan.recipe.replay and gan.device.type == "cuda" and team.size() == 1 else gan.step
+def stepper(run: Run, gan: Gan) -> Callable[[Batch, Pace], Losses]:
+    return Replay(gan) if run.replays else gan.step
 
 
 def later_share(recipe: Recipe) -> float:
@@ -104,7 +104,7 @@ def train(run: Run, phase: str) -> None:
     text_encoder = run.frozen("text_encoder", run.new_text_encoder())
     prior = run.frozen("prior", run.new_prior()) if recipe.sizes.has_prior else None
     painter = Painter(run.vocabulary, run.dictionary, text_encoder, prior, gan.average)
-    examples, stream, step = example_sentences(run), batches.stream(loop.step), stepper(gan)
+    examples, stream, step = example_sentences(run), batches.stream(loop.step), stepper(run, gan)
 
     def now() -> Pace:
         return pace(run, fine_tuning, loop.progress, earlier + (loop.step + 1) * recipe.batch)
