@@ -78,6 +78,14 @@ def test_the_prior_leans_towards_what_scored_well(polished, trained, tmp_path, m
     assert after.mean() - before.mean() > 0.3 * before.std()
 
 
+def test_a_scene_with_a_colour_does_not_lean(scenes):
+    dictionary = scenes.config.dictionary
+    named = scenes.painter.encode([["a", "yellow", "car"], ["a", "car"]])[1]
+    coloured, plain = polish.lean_towards(named, dictionary)
+    assert not coloured.any()
+    assert plain[dictionary.index["car"]] == 1
+
+
 def test_a_run_without_rehearsals_says_so(trained, capsys):
     assert cli.main(["polish", str(trained)]) != 0
     assert "rehearsals" in capsys.readouterr().err

@@ -7,8 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from t2i import storage
+from t2i.concepts.dictionary import Dictionary
 from t2i.devices import autocast
 from t2i.networks.prior import Prior
+from training.captions import Pairs, trimmed
 from training.loop import Losses, fit
 from training.run_folder import Run
 from training.steps.rehearse import TAKES, Rehearsals
@@ -20,6 +22,7 @@ CODE_NOISE, SENTENCE_NOISE = 1.0, 0.3  # a few thousand rehearsals are soon lear
 UNCONDITIONAL_SHARE = 0.15
 EARLIEST = 0.04  # of the flow's times
 LONGEST_LEAN = 4.0
+REMINDERS = 12_000  # at most
 
 
 class Forecast(nn.Module):
@@ -55,11 +58,30 @@ def leaning(prior: Prior, point: Tensor, time: Tensor, condition: Tensor, uphill
     return velocity.detach() + (left / time[:, None] * pull).renorm(2, 0, LONGEST_LEAN)
 
 
+@torch.no_grad()
+def reminders(run: Run, prior: Prior) -> list[Tensor]:
+    """Return sentence vectors, concepts and codes for pseudo captions. A prior forgets what it never meets."""
+    pairs, text_encoder = Pairs(run), run.frozen("text_encoder", run.new_text_encoder())
+    rows = torch.randperm(len(pairs), generator=torch.Generator().manual_seed(run.recipe.seed))[:REMINDERS]
+    parts = pairs.ids[rows].split(1024)
+    sentences = torch.cat([text_encoder(trimmed(ids).to(run.device)).sentence for ids in parts])
+    named = pairs.concepts[rows].float().to(run.device)
+    noise = torch.randn(len(rows), run.recipe.sizes.code, device=run.device)
+    return [sentences, named, prior.sample(noise, sentences, named, run.recipe.guidance)]
+
+
+def lean_towards(named: Tensor, dictionary: Dictionary) -> Tensor:
+    """Return the concepts to lean towards: none beside a scene's colour, which the lean would wash out."""
+    colours = [i for i, c in enumerate(dictionary.concepts) if dictionary.main_colours([c])]
+    return named * ~named[:, colours].any(1, keepdim=True) if dictionary.for_scenes else named
+
+
 def main(run: Run) -> None:
     recipe, device, rehearsals = run.recipe, run.device, Rehearsals.of(run)
     before = run.frozen("prior", run.new_prior())
     prior = copy.deepcopy(before).requires_grad_()
     forecast = Forecast(recipe.sizes.code, len(run.dictionary.concepts)).to(device)
+    others = reminders(run, before)
 
     def losses() -> Losses:
         sentences, named, codes, scores = (x.to(device) for x in rehearsals.draw(BATCH))
@@ -67,18 +89,19 @@ def main(run: Run) -> None:
             errors = forecast.train()(codes + CODE_NOISE * torch.randn_like(codes), named) - scores
         terms = {"forecast": forecast_loss(errors, named)}
 
-        kept = torch.rand(BATCH * TAKES, 1, device=device) > UNCONDITIONAL_SHARE
-        sentences = sentences + SENTENCE_NOISE * torch.randn_like(sentences)
+        rows = torch.randint(len(others[0]), (BATCH * TAKES // 2,))
         sentences, named, codes = (
-            sentences.flatten(0, 1) * kept,
-            named.flatten(0, 1) * kept,
-            codes.flatten(0, 1),
+            torch.cat([own[: BATCH // 2].flatten(0, 1), other[rows]])
+            for own, other in zip((sentences, named, codes), others, strict=True)
         )
+        kept = torch.rand(len(codes), 1, device=device) > UNCONDITIONAL_SHARE
+        sentences, named = (sentences + SENTENCE_NOISE * torch.randn_like(sentences)) * kept, named * kept
+        lean = recipe.polish * lean_towards(named, run.dictionary)
         time = torch.empty(len(codes), device=device).uniform_(EARLIEST, 1 - EARLIEST)
         point = torch.lerp(torch.randn_like(codes), codes, time[:, None])
         near = (codes + CODE_NOISE / 2 * torch.randn_like(codes)).requires_grad_()
         with autocast(device):
-            (uphill,) = torch.autograd.grad(forecast.eval()(near, named), near, recipe.polish * named)
+            (uphill,) = torch.autograd.grad(forecast.eval()(near, named), near, lean)
             target = leaning(before, point, time, before.condition(sentences, named, time), uphill)
             velocity = prior(point, time, prior.condition(sentences, named, time))
         return terms | {"flow": (velocity - target).square().sum(1).mean()}
