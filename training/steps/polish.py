@@ -60,7 +60,7 @@ def leaning(prior: Prior, point: Tensor, time: Tensor, condition: Tensor, uphill
 
 @torch.no_grad()
 def reminders(run: Run, prior: Prior) -> list[Tensor]:
-    """Return sentence vectors, concepts and codes for pseudo captions. A prior forgets what it never meets."""
+    """Return sentence vectors, concepts and codes for pseudo captions, lest the prior forget them."""
     pairs, text_encoder = Pairs(run), run.frozen("text_encoder", run.new_text_encoder())
     rows = torch.randperm(len(pairs), generator=torch.Generator().manual_seed(run.recipe.seed))[:REMINDERS]
     parts = pairs.ids[rows].split(1024)
