@@ -19,6 +19,7 @@ UNSAID_SEVERAL = -2.5  # to leave the number out is mostly to say "one"
 FAIR_SHARE = 10  # a photo that has this many sentences is half as likely to get the next
 REQUIRED = 100.0
 ROWS, MOST_PHOTOS = 256, 32_768  # compared at a time
+COUNTED = 16_384  # sentences at a time
 
 
 def associations(ids: Tensor, named: Tensor, vocabulary: Vocabulary, dictionary: Dictionary) -> Tensor:
@@ -27,10 +28,13 @@ def associations(ids: Tensor, named: Tensor, vocabulary: Vocabulary, dictionary:
     A thing's own name suggests nothing, or "a banana" would bring apples along.
     """
     together = torch.zeros(len(vocabulary.words), named.shape[1])
-    for column in ids.T:
-        together.index_add_(0, column, named.float())
+    shares = torch.zeros(named.shape[1])
+    for words, flags in zip(ids.split(COUNTED), map(Tensor.float, named.split(COUNTED)), strict=True):
+        shares += flags.sum(0) / len(named)
+        for column in words.T:
+            together.index_add_(0, column, flags)
     uses = ids.flatten().bincount(minlength=len(together))[:, None]
-    lift = (together / (named.float().mean(0) + 1e-6) + SMOOTHING) / (uses + SMOOTHING)
+    lift = (together / (shares + 1e-6) + SMOOTHING) / (uses + SMOOTHING)
     names = [name for thing in dictionary.things for name in (thing, dictionary.plurals[thing])]
     lift[[PAD, *(vocabulary.index[name] for name in names if name in vocabulary.index)]] = 1
     return lift.log()
