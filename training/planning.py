@@ -15,8 +15,6 @@ from training.photo_files import folder_classes
 from training.pipeline import order
 from training.run_folder import Plan, Run
 
-SPEED_SETTINGS = ("compile", "replay")
-
 
 def make_plan(
     images: Path, sentences: Path, recipe: str | None, overrides: Sequence[str], files: Sequence[Path],
@@ -98,7 +96,7 @@ def _prepare_resume(run: Run, plan: Plan) -> None:
         }
         for p in (run.plan, plan)
     )
-    if changed := [key for key in new if new[key] != old[key] and key not in SPEED_SETTINGS]:
+    if changed := [key for key in new if new[key] != old[key] and key not in recipes.SPEED_SETTINGS]:
         raise UserError(
             f"{run.folder} was started with other {', '.join(changed)}. "
             "Give the same command to resume it, or another --out."

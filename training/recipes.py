@@ -21,6 +21,7 @@ from t2i.config import Sizes
 from t2i.errors import UserError
 
 Share = Annotated[float, Field(ge=0, le=1)]
+SPEED_SETTINGS = ("compile", "replay")  # a run may resume with others
 
 
 @dataclass(frozen=True)
