@@ -78,12 +78,18 @@ def test_the_prior_leans_towards_what_scored_well(polished, trained, tmp_path, m
     assert after.mean() - before.mean() > 0.3 * before.std()
 
 
-def test_a_scene_with_a_colour_does_not_lean(scenes):
+def test_merit_tells_sure_from_very_sure():
+    none, unsure, sure, very_sure, certain = polish.merit(
+        torch.tensor([0, 0.5, 0.97, 0.999, 1]).half().float()
+    )
+    assert (none, certain) == (0, pytest.approx(1))
+    assert very_sure - sure > (sure - unsure) / 2 > 0
+
+
+def test_a_colour_counts_more_than_its_subject(scenes):
     dictionary = scenes.config.dictionary
-    named = scenes.painter.encode([["a", "yellow", "car"], ["a", "car"]])[1]
-    coloured, plain = polish.lean_towards(named, dictionary)
-    assert not coloured.any()
-    assert plain[dictionary.index["car"]] == 1
+    worths = dict(zip(dictionary.concepts, polish.worths(dictionary), strict=True))
+    assert worths["yellow subject"] > worths["car"] == worths["orange"]
 
 
 def test_a_run_without_rehearsals_says_so(trained, capsys):

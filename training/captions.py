@@ -76,6 +76,13 @@ def trimmed(ids: Tensor) -> Tensor:
     return ids[:, : int((ids != PAD).sum(1).max())].long()
 
 
+@torch.no_grad()
+def sentence_vectors(run: Run, ids: Tensor) -> Tensor:
+    """Return the trained text encoder's vector of each sentence, in half precision."""
+    encoder = run.frozen("text_encoder", run.new_text_encoder())
+    return torch.cat([encoder(trimmed(part).to(run.device)).sentence.half() for part in ids.split(1024)])
+
+
 def disagree(images: Tensor, sentences: Tensor) -> Tensor:
     """Given concept flags, return (image, sentence): whether it names something the image lacks."""
     return (~images).float() @ sentences.float().T > 0

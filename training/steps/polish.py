@@ -1,6 +1,7 @@
 """Lean the prior towards the codes in whose pictures the detectors found what was asked for."""
 
 import copy
+import math
 
 import torch
 from torch import Tensor, nn
@@ -8,9 +9,9 @@ from torch.nn import functional as F
 
 from t2i import storage
 from t2i.concepts.dictionary import Dictionary
-from t2i.devices import autocast
+from t2i.devices import autocast, batch_size
 from t2i.networks.prior import Prior
-from training.captions import Pairs, trimmed
+from training.captions import Pairs, sentence_vectors
 from training.loop import Losses, fit
 from training.run_folder import Run
 from training.steps.rehearse import TAKES, Rehearsals
@@ -18,11 +19,14 @@ from training.steps.rehearse import TAKES, Rehearsals
 SHARE = 0.01  # of the minutes, at most
 BATCH = 64  # sentences
 WIDTH = 512
-CODE_NOISE, SENTENCE_NOISE = 1.0, 0.3  # a few thousand rehearsals are soon learnt by heart
+SENTENCE_NOISE = 0.3
+FEW_REHEARSALS = 6250  # are soon learnt by heart, so their codes get the most noise
 UNCONDITIONAL_SHARE = 0.15
 EARLIEST = 0.04  # of the flow's times
-LONGEST_LEAN = 4.0
-REMINDERS = 12_000  # at most
+LONGEST_LEAN = 8.0
+REMINDERS = 12_000
+LEAST_DOUBT = 1e-3  # a score nearer to 1 counts no more
+COLOUR_WORTH = 3.0  # a colour's score is a share of pixels, which stays far from 1
 
 
 class Forecast(nn.Module):
@@ -61,19 +65,23 @@ def leaning(prior: Prior, point: Tensor, time: Tensor, condition: Tensor, uphill
 @torch.no_grad()
 def reminders(run: Run, prior: Prior) -> list[Tensor]:
     """Return sentence vectors, concepts and codes for pseudo captions, lest the prior forget them."""
-    pairs, text_encoder = Pairs(run), run.frozen("text_encoder", run.new_text_encoder())
-    rows = torch.randperm(len(pairs), generator=torch.Generator().manual_seed(run.recipe.seed))[:REMINDERS]
-    parts = pairs.ids[rows].split(1024)
-    sentences = torch.cat([text_encoder(trimmed(ids).to(run.device)).sentence for ids in parts])
+    pairs = Pairs(run)
+    rows = torch.randperm(len(pairs))[:REMINDERS]
+    sentences = sentence_vectors(run, pairs.ids[rows]).float()
     named = pairs.concepts[rows].float().to(run.device)
     noise = torch.randn(len(rows), run.recipe.sizes.code, device=run.device)
     return [sentences, named, prior.sample(noise, sentences, named, run.recipe.guidance)]
 
 
-def lean_towards(named: Tensor, dictionary: Dictionary) -> Tensor:
-    """Return the concepts to lean towards: none beside a scene's colour, which the lean would wash out."""
-    colours = [i for i, c in enumerate(dictionary.concepts) if dictionary.main_colours([c])]
-    return named * ~named[:, colours].any(1, keepdim=True) if dictionary.for_scenes else named
+def merit(scores: Tensor) -> Tensor:
+    """Map scores from 0 to 1 again. A heap of stripes is a zebra at 0.97, and a well-made one at 0.999."""
+    sureness = (1 - scores).clamp_min(LEAST_DOUBT).log() / math.log(LEAST_DOUBT)
+    return (scores + sureness) / 2
+
+
+def worths(dictionary: Dictionary) -> Tensor:
+    """Return how much the merit of each concept counts."""
+    return torch.tensor([COLOUR_WORTH if dictionary.main_colours([c]) else 1 for c in dictionary.concepts])
 
 
 def main(run: Run) -> None:
@@ -81,27 +89,28 @@ def main(run: Run) -> None:
     before = run.frozen("prior", run.new_prior())
     prior = copy.deepcopy(before).requires_grad_()
     forecast = Forecast(recipe.sizes.code, len(run.dictionary.concepts)).to(device)
-    others = reminders(run, before)
+    others, batch = reminders(run, before), batch_size(device, BATCH)
+    leans = recipe.polish * worths(run.dictionary).to(device)
+    noise = min(1, FEW_REHEARSALS / (TAKES * int(rehearsals.count))) ** 0.25
 
     def losses() -> Losses:
-        sentences, named, codes, scores = (x.to(device) for x in rehearsals.draw(BATCH))
+        sentences, named, codes, scores = (x.to(device) for x in rehearsals.draw(batch))
         with autocast(device):
-            errors = forecast.train()(codes + CODE_NOISE * torch.randn_like(codes), named) - scores
+            errors = forecast.train()(codes + noise * torch.randn_like(codes), named) - merit(scores)
         terms = {"forecast": forecast_loss(errors, named)}
 
-        rows = torch.randint(len(others[0]), (BATCH * TAKES // 2,))
+        rows = torch.randint(len(others[0]), (batch * TAKES // 2,))
         sentences, named, codes = (
-            torch.cat([own[: BATCH // 2].flatten(0, 1), other[rows]])
+            torch.cat([own[: batch // 2].flatten(0, 1), other[rows]])
             for own, other in zip((sentences, named, codes), others, strict=True)
         )
         kept = torch.rand(len(codes), 1, device=device) > UNCONDITIONAL_SHARE
         sentences, named = (sentences + SENTENCE_NOISE * torch.randn_like(sentences)) * kept, named * kept
-        lean = recipe.polish * lean_towards(named, run.dictionary)
         time = torch.empty(len(codes), device=device).uniform_(EARLIEST, 1 - EARLIEST)
         point = torch.lerp(torch.randn_like(codes), codes, time[:, None])
-        near = (codes + CODE_NOISE / 2 * torch.randn_like(codes)).requires_grad_()
+        near = (codes + noise / 2 * torch.randn_like(codes)).requires_grad_()
         with autocast(device):
-            (uphill,) = torch.autograd.grad(forecast.eval()(near, named), near, lean)
+            (uphill,) = torch.autograd.grad(forecast.eval()(near, named), near, leans * named)
             target = leaning(before, point, time, before.condition(sentences, named, time), uphill)
             velocity = prior(point, time, prior.condition(sentences, named, time))
         return terms | {"flow": (velocity - target).square().sum(1).mean()}

@@ -2,12 +2,11 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional as F
 
 from t2i import storage
 from t2i.devices import autocast
-from training.captions import Pairs, Sentences, drawer, trimmed
+from training.captions import Pairs, Sentences, drawer, sentence_vectors
 from training.collages import collages
 from training.loop import Losses, fit
 from training.run_folder import Run
@@ -22,18 +21,14 @@ def main(run: Run) -> None:
     if not run.recipe.sizes.has_prior:
         return
     pairs, device, batch = Pairs(run), run.device, run.recipe.prior_batch
-    text_encoder = run.frozen("text_encoder", run.new_text_encoder())
-
-    def encoded(lines: Sentences) -> Tensor:
-        parts = lines.ids.split(1024)
-        return torch.cat([text_encoder(trimmed(ids).to(device)).sentence.half() for ids in parts])
-
-    sentences, concepts, photos, weights = encoded(pairs), pairs.concepts, pairs.photos, photo_weights(run)
+    sentences, weights = sentence_vectors(run, pairs.ids), photo_weights(run)
+    concepts, photos = pairs.concepts, pairs.photos
     codes = torch.from_numpy(np.array(run.array("codes"))).to(device)
     odds, share = weights[photos], run.recipe.collage_share
     if share and not run.plan.paired and (made := collages(run, weights)):
         lines = Sentences(run, made[0])
-        sentences, concepts = torch.cat([sentences, encoded(lines)]), torch.cat([concepts, lines.concepts])
+        sentences = torch.cat([sentences, sentence_vectors(run, lines.ids)])
+        concepts = torch.cat([concepts, lines.concepts])
         photos = torch.cat([photos, len(codes) + torch.arange(len(lines))])
         codes = torch.cat([codes, made[1].half()[:, None].expand(-1, VIEWS, -1)])
         odds = torch.cat([(1 - share) * odds / odds.sum(), torch.full((len(lines),), share / len(lines))])

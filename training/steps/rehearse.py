@@ -21,7 +21,8 @@ TAKES = 4  # pictures of one sentence
 BATCH = 2  # sentences
 LEAST_SCORE = 0.3  # far below a caption's, so that a poor likeness still beats none
 TERSE_SHARE = 0.5
-MOVED_SHARE = 0.4  # of the terse sentences, whose subject is put in any place
+MOVED_SHARE = 0.35  # of the terse sentences, whose subject is put in any place
+PAINTED_SHARE = 0.35  # of those too, whose subject gets any colour that the corpus gives it
 FEWEST_SENTENCES = 300  # a concept with fewer is balanced as if it had this many
 
 
@@ -67,6 +68,10 @@ class Rehearsals(nn.Module):
         self.count += BATCH
 
 
+def any_of(names: list[str]) -> str:
+    return names[int(torch.randint(len(names), ()))]
+
+
 def prompter(run: Run) -> Callable[[], list[str]]:
     """Return a function that draws a corpus sentence, or its gist as people type it."""
     dictionary, lines = run.dictionary, run.read_pairs("sentences.jsonl")
@@ -82,7 +87,10 @@ def prompter(run: Run) -> Callable[[], list[str]]:
             return words
         others = [c for c in concepts if c not in dictionary.objects]
         if places and torch.rand(()) < MOVED_SHARE:
-            others = [*(c for c in others if c not in places), places[int(torch.randint(len(places), ()))]]
+            others = [*(c for c in others if c not in places), any_of(places)]
+        if (colours := dictionary.colours_of.get(subject[0])) and torch.rand(()) < PAINTED_SHARE:
+            colourless = (c for c in others if not dictionary.main_colours([c]))
+            others = [*colourless, f"{any_of(colours)} {dictionary.main_part}"]
         return writer.terse([*subject, *others])
 
     return prompt
